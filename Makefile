@@ -1,0 +1,31 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test check test-cuda
+
+demo: .venv/installed
+	$(BIN)/graphdyn demo
+
+test: .venv/installed-dev
+	$(BIN)/pytest -q -n 2
+
+check: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+# Uses $(PYTHON) as it is, since a GPU machine has its own build of torch.
+test-cuda:
+	$(PYTHON) -c "import torch; assert torch.cuda.is_available(), 'torch sees no GPU'"
+	$(PYTHON) -m pytest -q -m cuda
+	$(PYTHON) -m benchmarks.accuracy networks --device cuda --seeds 1
+
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -q torch==2.13.0
+	$(BIN)/pip install -q -e .
+	touch $@
+
+.venv/installed-dev: .venv/installed
+	$(BIN)/pip install -q -e ".[dev]"
+	touch $@

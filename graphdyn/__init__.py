@@ -1,0 +1,48 @@
+"""Learn dynamical systems on graphs from trajectories."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from graphdyn.errors import CheckpointError, DataError, DivergenceError, GraphdynError, OptionError
+
+if TYPE_CHECKING:
+    from graphdyn import analysis, data, integrate, io, models, nn, systems, training
+    from graphdyn.data import Trajectory
+    from graphdyn.io import load, load_model, save
+    from graphdyn.training import fit
+
+__all__ = [
+    "CheckpointError",
+    "DataError",
+    "DivergenceError",
+    "GraphdynError",
+    "OptionError",
+    "Trajectory",
+    "analysis",
+    "data",
+    "fit",
+    "integrate",
+    "io",
+    "load",
+    "load_model",
+    "models",
+    "nn",
+    "save",
+    "systems",
+    "training",
+]
+
+_HOMES = {"Trajectory": "data", "load": "io", "load_model": "io", "save": "io", "fit": "training"}
+
+
+def __getattr__(name: str) -> Any:
+    # Torch and PyG take seconds to import, which `graphdyn --help` should not pay.
+    if name in _HOMES:
+        return getattr(import_module(f"graphdyn.{_HOMES[name]}"), name)
+    if name in __all__:
+        return import_module(f"graphdyn.{name}")
+    raise AttributeError(f"module 'graphdyn' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

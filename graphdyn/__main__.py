@@ -1,0 +1,3 @@
+from graphdyn.cli import main
+
+main()
