@@ -1,0 +1,78 @@
+"""Scales that bring states, inputs and time near one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import torch
+from torch import Tensor
+
+from graphdyn.data.gaps import bridge_gaps
+from graphdyn.data.trajectory import Trajectory
+
+
+@dataclass(frozen=True)
+class Scale:
+    """(value − shift) / scale for each channel.
+
+    The numbers are Python floats, so casting a model to float32 does not round them, and a
+    signal of 1e-3 on an offset of 1e6 survives.
+    """
+
+    shift: tuple[float, ...]
+    scale: tuple[float, ...]
+
+    @classmethod
+    def fit(cls, values: Tensor, centre: bool = True) -> Self:
+        """From rows [M, C], of which NaNs are left out."""
+        values = values.double()
+        mean = values.nanmean(dim=0).nan_to_num()
+        shift = mean if centre else torch.zeros_like(mean)
+        spread = (values - shift).square().nanmean(dim=0).sqrt()
+        # What varies by rounding alone is constant; its own size is then the only scale at hand.
+        varies = spread > 1e-13 * mean.abs()
+        scale = spread.where(varies, mean.abs().where(mean != 0, 1.0))
+        return cls(tuple(shift.tolist()), tuple(scale.tolist()))
+
+    def __len__(self) -> int:
+        return len(self.scale)
+
+    def apply(self, values: Tensor) -> Tensor:
+        shift, scale = self._tensors(values)
+        return (values - shift) / scale
+
+    def undo(self, values: Tensor) -> Tensor:
+        shift, scale = self._tensors(values)
+        return values * scale + shift
+
+    def apply_to_change(self, change: Tensor) -> Tensor:
+        return change / self._tensors(change)[1]
+
+    def _tensors(self, like: Tensor) -> Tensor:
+        return torch.tensor([self.shift, self.scale], dtype=torch.float64, device=like.device)
+
+
+def time_scale(runs: Sequence[Trajectory], scale: Scale, step: float) -> float:
+    """About how long the scaled state takes to change by one.
+
+    The mean squared change over a lag is 2σ² + (speed · lag)² for white noise σ. The difference
+    between two lags removes σ; the lag grows until that difference stands clear of it.
+    """
+    series = [
+        (run.t, bridge_gaps(scale.apply(run.x), run.t.expand(len(run.x), -1)))
+        for run in runs[:: max(1, len(runs) // 64)]
+    ]
+
+    def mean_squares(lag: int) -> tuple[Tensor, Tensor]:
+        change = torch.cat([(x[:, lag:] - x[:, :-lag]).flatten() for _, x in series])
+        elapsed = torch.cat([t[lag:] - t[:-lag] for t, _ in series])
+        return change.square().mean(), elapsed.square().mean()
+
+    lag, longest = 1, max(len(t) for t, _ in series)
+    change, elapsed = mean_squares(lag)
+    while 2 * lag < longest and not change > 0.5:
+        next_change, next_elapsed = mean_squares(2 * lag)
+        if next_change > 1.5 * change:
+            return float(((next_elapsed - elapsed) / (next_change - change)).sqrt())
+        lag, change, elapsed = 2 * lag, next_change, next_elapsed
+    return float((elapsed / change).sqrt()) if change > 0 else step * longest

@@ -1,0 +1,203 @@
+"""One recording of one graph."""
+
+import copy
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Self
+
+import torch
+from torch_geometric.data import Data
+
+from graphdyn.data import arrays
+from graphdyn.data.arrays import Array
+from graphdyn.data.edges import edge_fields
+from graphdyn.data.names import NAMED_FIELDS, Names
+from graphdyn.errors import DataError
+from graphdyn.options import suggests_options
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+# `observed` and `u_curve` exist only in the copies that a model prepares for itself.
+NODE_SERIES = ("x", "u", "rates", "observed", "u_curve")
+EDGE_FIELDS = ("edge_attr", "edge_mask")
+GRAPH_FIELDS = ("t", "params")
+
+
+def has_time_axis(key: str, value: Any) -> bool:
+    """Whether a node or edge field has time as its second axis."""
+    return key in NODE_SERIES or key == "edge_mask" or (key == "edge_attr" and value.dim() == 3)
+
+
+class Trajectory(Data):
+    """A graph with its states and inputs over time. Build one with `from_arrays`.
+
+    Nodes come first, which is the layout that PyG batches and subgraphs correctly.
+
+    Attributes:
+        t: [T] time stamps, float64. In a batch, [B, T].
+        x: [N, T, F] observations; NaN marks a missing one.
+        u: [N, T, U] inputs, or None.
+        rates: [N, T, F] known time derivatives of x, or None.
+        edge_index: [2, E] every edge that ever exists.
+        edge_mask: [E, T] whether an edge acts from sample k to k + 1, or None for always.
+        edge_attr: [E, A] or [E, T, A], or None.
+        node_attr: [N, A], or None.
+        params: [P] constants of the graph, or None. In a batch, [B, P].
+        names: the user's names for time and the channels.
+    """
+
+    @classmethod
+    @suggests_options
+    def from_arrays(
+        cls,
+        t: Array,
+        x: Array,
+        u: Array | None = None,
+        edge_index: Array | None = None,
+        edge_attr: Array | None = None,
+        node_attr: Array | None = None,
+        params: Array | None = None,
+        *,
+        edge_mask: Array | None = None,
+        rates: Array | None = None,
+        t_name: str | None = None,
+        x_names: Sequence[str] | None = None,
+        u_names: Sequence[str] | None = None,
+        params_names: Sequence[str] | None = None,
+    ) -> Self:
+        """Check and copy numpy or torch arrays whose first axis is time.
+
+        Args:
+            t: [T] increasing time stamps; the steps may be uneven.
+            x: [T, F] for one node, or [T, N, F]. NaN marks a missing observation.
+            u: [T, N, U], or [T, U] to reach every node.
+            edge_index: [2, E], sources above targets, or a list of T such arrays.
+            edge_attr: [E, A] or [T, E, A]; beside a list of edge indices, a list of T arrays.
+            node_attr: [N, A].
+            params: [P], constant for the graph.
+            edge_mask: [T, E], false where an edge is absent.
+            rates: time derivatives, shaped like x, for the derivative objective.
+        """
+        stamps = arrays.time_stamps(t)
+        samples = len(stamps)
+        states = arrays.node_series("x", arrays.as_float("x", x, missing_allowed=True), samples)
+        nodes = len(states)
+        run = cls(
+            t=stamps, x=states, **edge_fields(edge_index, edge_attr, edge_mask, samples, nodes)
+        )
+        if u is not None:
+            run.u = arrays.node_series("u", arrays.as_float("u", u), samples, nodes)
+        if rates is not None:
+            run.rates = arrays.node_series("rates", arrays.as_float("rates", rates), samples)
+            if run.rates.shape != states.shape:
+                raise DataError(
+                    f"rates must be shaped like x, with {nodes} node(s) and {states.shape[2]} "
+                    f"channel(s), got {len(run.rates)} and {run.rates.shape[2]}."
+                )
+        if node_attr is not None:
+            run.node_attr = arrays.node_attributes(node_attr, nodes)
+        if params is not None:
+            run.params = arrays.parameters(params)
+        run.names = Names(
+            t_name,
+            arrays.channel_names("x", x_names, states),
+            arrays.channel_names("u", u_names, run.u),
+            arrays.channel_names("params", params_names, run.params),
+        )
+        return run.to(states.device)
+
+    @classmethod
+    def from_start(cls, t: Array, x: Array, **fields: Any) -> Self:
+        """A run to forecast over `t`, of which `x` holds only the leading samples.
+
+        `x` keeps its time axis: one state of one node has shape [1, F]. The other
+        arguments are those of `from_arrays`.
+        """
+        start = torch.atleast_1d(arrays.as_float("x", x, missing_allowed=True))
+        unknown = max(len(arrays.time_stamps(t)) - len(start), 0)
+        rest = start.new_full((unknown, *start.shape[1:]), torch.nan)
+        return cls.from_arrays(t, torch.cat([start, rest]), **fields)
+
+    @classmethod
+    def from_networkx(
+        cls,
+        graph: "nx.Graph",
+        t: Array,
+        x: Array | str = "x",
+        u: Array | str | None = None,
+        edge_attr: Sequence[str] | None = None,
+        node_attr: Sequence[str] | None = None,
+        **fields: Any,
+    ) -> Self:
+        """A run on a networkx graph, whose nodes count in the order of `graph.nodes`.
+
+        `x` and `u` are arrays as in `from_arrays`, or the name of a node attribute that holds
+        each node's [T, F] series. `edge_attr` and `node_attr` name attributes to read; by
+        default these are "weight" or those that `to_networkx` writes. An undirected edge
+        acts both ways.
+        """
+        from graphdyn.data.graphs import trajectory_arrays
+
+        return cls.from_arrays(t, **trajectory_arrays(graph, x, u, edge_attr, node_attr) | fields)
+
+    def to_networkx(self) -> "nx.DiGraph":
+        """A directed graph with [T, F] series on its nodes, and `t` and `params` on itself."""
+        from graphdyn.data.graphs import to_networkx
+
+        return to_networkx(self.to_arrays())
+
+    def to_arrays(self) -> dict[str, Any]:
+        """Copies of the fields as numpy arrays with time first: "t" [T], "x" [T, N, F], ..."""
+        fields = {}
+        for key in ("t", "x", "u", "rates", "edge_index", *EDGE_FIELDS, "node_attr", "params"):
+            if key in self:
+                value = self[key].detach().cpu().numpy()
+                fields[key] = (
+                    value.swapaxes(0, 1) if has_time_axis(key, self[key]) else value
+                ).copy()
+        return fields
+
+    def between(self, start: int | None = None, stop: int | None = None) -> Self:
+        """The samples from index `start` up to `stop`, as in a Python slice."""
+        timed = {key: value[:, start:stop] for key, value in self if has_time_axis(key, value)}
+        return self.replace(t=self.t[..., start:stop], **timed)
+
+    def replace(self, **fields: Any) -> Self:
+        """A copy that shares its tensors with this run, but for `fields`. None removes one."""
+        return copy.copy(self).update(fields)
+
+    def matched_to(self, names: Names) -> Self:
+        """This run with its named channels in the order of `names`."""
+        fields: dict[str, Any] = {}
+        matched = {}
+        for field in NAMED_FIELDS:
+            positions = self.names.positions_of(names, field)
+            matched[field] = getattr(self.names if positions is None else names, field)
+            if positions is not None:
+                keys = ("x", "rates") if field == "x" else (field,)
+                fields |= {key: self[key][..., positions] for key in keys if key in self}
+        return self.replace(**fields, names=Names(self.names.t, **matched)) if fields else self
+
+    def channels(self, key: str) -> int:
+        """The width of a field, 0 if it is absent."""
+        return self[key].shape[-1] if key in self else 0
+
+    @property
+    def num_samples(self) -> int:
+        return self.t.shape[-1]
+
+    def __getattr__(self, key: str) -> Any:
+        if key in ("u", "rates", "u_curve", "edge_mask", "node_attr", "params"):
+            return self._store.get(key)
+        if key == "names":
+            names = self._store.get(key, Names())
+            return names[0] if isinstance(names, list) else names  # a batch lists one for each run
+        return super().__getattr__(key)
+
+    # PyG would increment any field whose name contains "index" or "batch", and would take
+    # `t` for a node field whenever T equals N.
+    def __cat_dim__(self, key: str, value: Any, *args: Any, **kwargs: Any) -> int | None:
+        return None if key in GRAPH_FIELDS else -1 if key == "edge_index" else 0
+
+    def __inc__(self, key: str, value: Any, *args: Any, **kwargs: Any) -> int:
+        return self.num_nodes if key == "edge_index" else 0
