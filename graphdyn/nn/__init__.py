@@ -1,0 +1,17 @@
+"""Scatter operations, message-passing blocks, and the adapter for anyone's layers."""
+
+from graphdyn.nn.graph_block import GraphBlock
+from graphdyn.nn.layer import Layer, LayerFactory, build_layer
+from graphdyn.nn.mlp import MLP
+from graphdyn.nn.scatter import gather, scatter_max, scatter_sum
+
+__all__ = [
+    "MLP",
+    "GraphBlock",
+    "Layer",
+    "LayerFactory",
+    "build_layer",
+    "gather",
+    "scatter_max",
+    "scatter_sum",
+]

@@ -1,0 +1,42 @@
+"""The default message-passing layer."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from graphdyn.nn.mlp import MLP
+from graphdyn.nn.scatter import gather, scatter_sum
+
+
+class GraphBlock(nn.Module):
+    """y_i = node(x_i) + Σ_j edge(x_i, x_j − x_i, e_ji), over the edges j → i.
+
+    Messages add up as forces and flows do, so a block trained on small graphs holds on large
+    ones. On a node without edges it is the MLP `node`.
+
+    Args:
+        edge_dim: the number of edge attributes; None leaves the edge network out.
+    """
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        hidden: Sequence[int] = (64, 64),
+        edge_dim: int | None = 0,
+    ) -> None:
+        super().__init__()
+        self.node = MLP(in_channels, out_channels, hidden)
+        self.edge = (
+            None if edge_dim is None else MLP(2 * in_channels + edge_dim, out_channels, hidden)
+        )
+
+    def forward(self, x: Tensor, edge_index: Tensor, edge_attr: Tensor | None = None) -> Tensor:
+        own = self.node(x)
+        if self.edge is None:
+            return own
+        source, target = edge_index
+        x_i = gather(x, target)
+        seen = [x_i, gather(x, source) - x_i, *([] if edge_attr is None else [edge_attr])]
+        return own + scatter_sum(self.edge(torch.cat(seen, dim=1)), target, len(x))
