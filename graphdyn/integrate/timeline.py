@@ -1,0 +1,156 @@
+"""Everything but the state that the dynamics needs on the way from each sample to the next."""
+
+import copy
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch_geometric.data import Data
+
+from graphdyn.data import Trajectory
+from graphdyn.errors import DataError
+
+_MOST_PIECES = 1000
+_STEP_SLACK = 0.1
+
+
+@dataclass(frozen=True)
+class Interval:
+    """One step of every graph in a batch."""
+
+    start: Data
+    """`u`, `params [N, P]`, `node_attr`, `batch` and the edges that act, at the first instant."""
+    dt: Tensor
+    """[N, 1] the duration; zero in padding."""
+    u_curve: Tensor | None
+    """[N, K, U] the coefficients of `input_curve`."""
+    num_graphs: int
+    pieces: Tensor | None = None
+    """[N, 1] into how many steps a fixed-step rule divides the interval; None for one."""
+    most_pieces: int = 1
+
+    def at(self, fraction: float | Tensor) -> Data:
+        """The surroundings after this fraction (a number or [N, 1]) of the interval."""
+        if self.u_curve is None:
+            return self.start
+        change = torch.zeros_like(self.start.u)
+        for coefficient in reversed(self.u_curve.unbind(1)):
+            change = (change + coefficient) * fraction
+        state = copy.copy(self.start)
+        state.u = state.u + change
+        return state
+
+
+class Timeline:
+    """The intervals of a batch, one by one for a rollout or all at once for a parallel loss.
+
+    Args:
+        batch: runs with `t [B, T]` and, unless inputs are held, `u_curve`.
+        longest_step: fixed-step rules divide any interval longer than this.
+    """
+
+    def __init__(self, batch: Trajectory, longest_step: float | None = None) -> None:
+        self.batch = batch
+        self.num_graphs = len(batch.t)
+        # Differences are taken in float64, where stamps near 2e9 still resolve microseconds.
+        steps = batch.t.diff()
+        self.dt = steps.to(batch.x.dtype).T[:, batch.batch, None]
+        self.pieces: Tensor | None = None
+        self.most_pieces = [1] * len(self)
+        if longest_step is not None and len(self):
+            self._divide(steps / longest_step)
+        self._constants = Data(
+            edge_index=batch.edge_index,
+            edge_attr=batch.edge_attr,
+            node_attr=batch.node_attr,
+            params=None if batch.params is None else batch.params[batch.batch],
+            batch=batch.batch,
+        )
+
+    def _divide(self, ratio: Tensor) -> None:
+        pieces = (ratio - _STEP_SLACK).ceil().clamp(min=1)
+        self.most_pieces = pieces.amax(dim=0).long().tolist()
+        if max(self.most_pieces) > _MOST_PIECES:
+            raise DataError(
+                f"A time step is {ratio.max():.0f} times as long as those of training, and the "
+                f"limit is {_MOST_PIECES}. Check the unit of time, or cut the run at its pause."
+            )
+        if max(self.most_pieces) > 1:
+            self.pieces = pieces.to(self.dt.dtype).T[:, self.batch.batch, None]
+
+    def __len__(self) -> int:
+        """The number of intervals, one less than the number of samples."""
+        return len(self.dt)
+
+    def state(self, k: int) -> Data:
+        """The surroundings at sample k."""
+        batch, state = self.batch, copy.copy(self._constants)
+        if batch.u is not None:
+            state.u = batch.u[:, k]
+        if state.edge_attr is not None and state.edge_attr.dim() == 3:
+            state.edge_attr = state.edge_attr[:, k]
+        return state if batch.edge_mask is None else _keep_edges(state, batch.edge_mask[:, k])
+
+    def interval(self, k: int) -> Interval:
+        """From sample k to sample k + 1."""
+        curve, most = self.batch.u_curve, self.most_pieces[k]
+        return Interval(
+            self.state(k),
+            self.dt[k],
+            None if curve is None else curve[:, k],
+            self.num_graphs,
+            self.pieces[k] if self.pieces is not None and most > 1 else None,
+            most,
+        )
+
+    def states(self, start: int = 0, stop: int | None = None) -> Data:
+        """The surroundings at a range of samples as one disjoint union, in the order of `fold`."""
+        batch, constants = self.batch, self._constants
+        samples = slice(start, stop)
+        count = len(range(batch.num_samples)[samples])
+        if count == 1:
+            return self.state(start)
+        copy_index = torch.arange(count, device=batch.x.device)[:, None]
+        state = Data(
+            edge_index=(batch.edge_index[:, None] + copy_index * len(batch.x)).flatten(1),
+            batch=(batch.batch + copy_index * self.num_graphs).flatten(),
+            u=None if batch.u is None else fold(batch.u[:, samples]),
+        )
+        for key in ("edge_attr", "node_attr", "params"):
+            if key in constants:
+                values = constants[key]
+                timed = values.dim() == 3
+                state[key] = fold(values[:, samples]) if timed else values.repeat(count, 1)
+        if batch.edge_mask is None:
+            return state
+        return _keep_edges(state, fold(batch.edge_mask[:, samples]))
+
+    def intervals(self, start: int = 0) -> Interval:
+        """All intervals from sample `start` on as one, in the order of `fold`."""
+        curve = self.batch.u_curve
+        return Interval(
+            self.states(start, len(self)),
+            self.dt[start:].flatten(0, 1),
+            None if curve is None else fold(curve[:, start:-1]),
+            self.num_graphs * (len(self) - start),
+            None if self.pieces is None else self.pieces[start:].flatten(0, 1),
+            max(self.most_pieces[start:]),
+        )
+
+
+def fold(series: Tensor) -> Tensor:
+    """[N, T, ...] as [T·N, ...]: each sample becomes a copy of the graph."""
+    return series.transpose(0, 1).flatten(0, 1)
+
+
+def unfold(rows: Tensor, nodes: int) -> Tensor:
+    """The inverse of `fold`."""
+    return rows.unflatten(0, (-1, nodes)).transpose(0, 1)
+
+
+def _keep_edges(state: Data, mask: Tensor) -> Data:
+    # A zero message would not do: attention and degree normalisation count every listed edge.
+    state.edge_index = state.edge_index[:, mask]
+    if state.edge_attr is not None:
+        state.edge_attr = state.edge_attr[mask]
+    return state
