@@ -1,0 +1,60 @@
+"""A model as plain values and tensors. `graphdyn.io.checkpoint` reads what this writes."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, fields
+from typing import TYPE_CHECKING, Any
+
+import safetensors.torch
+import torch
+from torch import Tensor
+
+from graphdyn.files import PathLike, atomic_write
+from graphdyn.models.options import LAYER_ROLES, Options
+from graphdyn.nn.stock import describe_factory
+
+if TYPE_CHECKING:
+    from graphdyn.models.model import Model
+
+FORMAT_VERSION = 1
+
+
+def describe_options(options: Options) -> dict[str, Any]:
+    described = {field.name: getattr(options, field.name) for field in fields(options)}
+    described["hidden"] = list(options.hidden)
+    if options.time == "continuous":
+        described["solver"] = options.stepping_rule().describe()
+    for role in LAYER_ROLES:
+        if factory := options.factory(role):
+            described[role] = describe_factory(factory)
+    return described
+
+
+def write(path: PathLike, model: "Model", tensors: Mapping[str, Tensor], **sections: Any) -> None:
+    """One safetensors file, with the description as JSON in its metadata."""
+    described = {
+        "format": FORMAT_VERSION,
+        "family": type(model).__name__,
+        "options": describe_options(model.options),
+        "dtype": str(model.like.dtype).removeprefix("torch."),
+        "schema": asdict(model.schema),
+        **sections,
+    }
+    text = json.dumps(described, default=lambda numpy_number: numpy_number.item())
+    # Copies, because safetensors refuses weights that a user's layer shares.
+    stored = {
+        key: value.detach().to("cpu", memory_format=torch.contiguous_format, copy=True)
+        for key, value in tensors.items()
+    }
+    metadata = {"graphdyn": text, "sha256": checksum(text, stored)}
+    with atomic_write(path) as file:
+        file.write(safetensors.torch.save(stored, metadata))
+
+
+def checksum(text: str, tensors: Mapping[str, Tensor]) -> str:
+    """Safetensors notices a cut-off file but not a changed byte."""
+    digest = hashlib.sha256(text.encode())
+    for key in sorted(tensors):
+        digest.update(tensors[key].reshape(-1).view(torch.uint8).numpy().tobytes())
+    return digest.hexdigest()

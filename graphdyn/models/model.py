@@ -1,0 +1,195 @@
+"""What every family does with its five parts: scale, encode, step, decode."""
+
+import copy
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import fields
+from typing import Any, ClassVar, Self, overload
+
+import torch
+from torch import Tensor, nn
+from torch_geometric.data import Data
+
+from graphdyn.data import Schema, Trajectory, as_runs
+from graphdyn.data.batching import Runs, harmonise
+from graphdyn.data.windows import delays
+from graphdyn.errors import DataError, GraphdynError
+from graphdyn.files import PathLike
+from graphdyn.integrate import Timeline, rollout
+from graphdyn.integrate.timeline import fold, unfold
+from graphdyn.models import description, prediction
+from graphdyn.models.five_parts import FiveParts
+from graphdyn.models.options import Options
+from graphdyn.models.parts import Identity
+from graphdyn.models.preparation import prepare, prepare_state
+from graphdyn.nn import Layer
+from graphdyn.options import check_choice, suggests_options
+from graphdyn.seeding import seeded
+
+FAMILIES: dict[str, type["Model"]] = {}
+
+_ROWS_DECODED_AT_ONCE = 2**16
+
+
+class Model(nn.Module, ABC):
+    """A family is a subclass that implements `choose_parts`.
+
+    `predict`, `forward`, `encode`, `dynamics` and `decode` work in the user's units. `latents`,
+    `roll` and `observe` work on batches from `prepare`, and serve objectives.
+    """
+
+    options_type: ClassVar[type[Options]] = Options
+    parts: FiveParts
+    like: Tensor
+
+    def __init_subclass__(cls) -> None:
+        FAMILIES[cls.__name__] = cls
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__()
+        for name in options:
+            check_choice("option", name, [field.name for field in fields(self.options_type)])
+        self.options = self.options_type(**options)
+        self.solver = self.options.stepping_rule()
+        self._schema: Schema | None = None
+        # Follows `.double()` and `.cuda()` while there are no weights yet to do so.
+        self.register_buffer("like", torch.empty(0, dtype=torch.float32), persistent=False)
+
+    @abstractmethod
+    def choose_parts(self, schema: Schema) -> FiveParts:
+        """Untrained parts with the sizes of the data."""
+
+    def build(self, data: Runs | Schema, seed: int = 0) -> Self:
+        """Take sizes and scales from the data, and draw new weights. `fit` does this by itself."""
+        schema = data if isinstance(data, Schema) else Schema.of(harmonise(as_runs(data)))
+        with seeded(seed, self.like.device):
+            self.parts = self.choose_parts(schema).to(self.like).train(self.training)
+        self._schema = schema
+        return self
+
+    @property
+    def is_built(self) -> bool:
+        return self._schema is not None
+
+    @property
+    def schema(self) -> Schema:
+        if self._schema is None:
+            raise GraphdynError("The model has no weights yet. Train it with graphdyn.fit first.")
+        return self._schema
+
+    @property
+    def history(self) -> int:
+        """How many leading samples of x `predict` reads. It reads no others."""
+        return self.options.history or 1
+
+    @property
+    def has_autoencoder(self) -> bool:
+        return not isinstance(self.parts.encoder, Identity)
+
+    @overload
+    def predict(self, runs: Trajectory, *, engine: str = ...) -> Trajectory: ...
+    @overload
+    def predict(self, runs: Runs, *, engine: str = ...) -> list[Trajectory]: ...
+    @suggests_options
+    def predict(self, runs: Runs, *, engine: str = "auto") -> Trajectory | list[Trajectory]:
+        """Forecast each run over its own times, inputs and edges, from its first samples.
+
+        Those samples come back as they were given. A list gives a list, and a batch a batch.
+        """
+        return prediction.predict(self, runs, engine)
+
+    def forward(self, batch: Trajectory) -> Tensor:
+        """The forecast `[N, T, F]` of a run or a batch, in float64 and differentiable."""
+        return self.forecast(prediction.bare_batch(prediction.checked_runs(self, batch)))
+
+    def encode(self, state: Data) -> Data:
+        """The latent state of a state, or that of a run at the end of its history."""
+        if isinstance(state, Trajectory):
+            return prediction.encode_start(self, state)
+        if self.history > 1:
+            raise DataError(f"The encoder reads {self.history} samples: give it a Trajectory.")
+        self.schema.check_channels(state, "x")
+        x = self.schema.scales["x"].apply(state.x).to(self.like)
+        return _holding(state, self.parts.encoder(x, prepare_state(state, self.schema, self.like)))
+
+    def dynamics(self, state: Data) -> Data:
+        """z' of a latent state: its rate per unit of the user's time, or the next latent state."""
+        following = self.parts(state.x, prepare_state(state, self.schema, self.like))
+        is_rate = self.options.time == "continuous"
+        return _holding(state, following / self.schema.time_scale if is_rate else following)
+
+    def decode(self, state: Data) -> Data:
+        """The observed state of a latent one, in float64."""
+        x = self.parts.decoder(state.x, prepare_state(state, self.schema, self.like))
+        return _holding(state, self.schema.scales["x"].undo(x))
+
+    def save(self, path: PathLike) -> None:
+        """Write a safetensors checkpoint, atomically. `graphdyn.load_model` reads it."""
+        description.write(path, self, self.state_dict())
+
+    def conform(self, run: Trajectory, schema: Schema | None = None) -> Trajectory:
+        """One run with its channels in the model's order, or the reason why it does not fit."""
+        schema = schema or self.schema
+        if self.options.time == "discrete":
+            advice = "Resample the run, or use time='continuous'."
+            schema.check_step(run.t, "A discrete model", advice)
+        return schema.conform(run)
+
+    def prepare(self, batch: Trajectory) -> Trajectory:
+        return prepare(batch, self.schema, self.options.interpolation, self.like)
+
+    def timeline(self, prepared: Trajectory) -> Timeline:
+        return Timeline(prepared, self.schema.longest_step / self.schema.time_scale)
+
+    def latents(self, timeline: Timeline, count: int | None = None) -> Tensor:
+        """[N, count, L] the encoded state at each sample from the end of the first history."""
+        batch, first = timeline.batch, self.history - 1
+        stop = batch.num_samples if count is None else first + count
+        if not self.has_autoencoder:
+            return batch.x[:, :stop]
+        z = self.parts.encoder(fold(self.histories(timeline, stop)), timeline.states(first, stop))
+        return unfold(z, len(batch.x))
+
+    def histories(self, timeline: Timeline, stop: int) -> Tensor:
+        """What the encoder reads at each sample up to `stop`: x, uneven steps and earlier u."""
+        batch, earlier = timeline.batch, self.history - 1
+        seen = [delays(batch.x[:, :stop], self.history)]
+        if earlier and not self.schema.evenly_sampled:
+            steps = timeline.dt[: stop - 1].transpose(0, 1) / self.schema.scaled_step
+            seen.append(delays(steps - 1, earlier))
+        if earlier and isinstance(encoder := self.parts.encoder, Layer) and "u" in encoder.appended:
+            seen.append(delays(batch.u[:, : stop - 1], earlier))
+        return torch.cat(seen, dim=2)
+
+    def roll(
+        self, z: Tensor, timeline: Timeline, correct: Callable[[Tensor, int], Tensor] | None = None
+    ) -> Tensor:
+        """[N, T − history + 1, L] the latent states that follow from `z [N, L]`."""
+        return rollout(self.parts, z, timeline, self.solver, self.history - 1, correct)
+
+    def observe(self, z: Tensor, timeline: Timeline) -> Tensor:
+        """[N, S, F] the scaled x of latent states `z [N, S, L]` from the end of the history."""
+        if not self.has_autoencoder:
+            return z
+        decoded, start = [], self.history - 1
+        for part in z.split(max(1, _ROWS_DECODED_AT_ONCE // len(z)), dim=1):
+            states = timeline.states(start, start := start + part.shape[1])
+            decoded.append(unfold(self.parts.decoder(fold(part), states), len(z)))
+        return torch.cat(decoded, dim=1)
+
+    def forecast(self, batch: Trajectory) -> Tensor:
+        """`forward` for a batch that has passed its checks."""
+        given = batch.x[:, : self.history]
+        timeline = self.timeline(self.prepare(batch.replace(x=given, rates=None)))
+        z = self.roll(self.latents(timeline, 1)[:, 0], timeline)
+        x = self.schema.scales["x"].undo(self.observe(z, timeline)[:, 1:])
+        return torch.cat([given.to(x), x], dim=1)
+
+    def extra_repr(self) -> str:
+        return f"time={self.options.time!r}, history={self.history}, solver={self.solver}"
+
+
+def _holding(state: Data, x: Tensor) -> Data:
+    result = copy.copy(state)
+    result.x = x
+    return result

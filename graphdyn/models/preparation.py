@@ -1,0 +1,80 @@
+"""From the user's units to the scaled, finite tensors on which a model computes."""
+
+import copy
+
+import torch
+from torch import Tensor
+from torch_geometric.data import Data
+
+from graphdyn.data import Schema, Trajectory
+from graphdyn.data.gaps import bridge_gaps
+from graphdyn.data.schema import SURROUNDINGS
+from graphdyn.errors import DataError
+from graphdyn.integrate import input_curve
+
+
+def prepare(batch: Trajectory, schema: Schema, interpolation: str, like: Tensor) -> Trajectory:
+    """A batch, or one run as a batch of one, scaled and with the dtype and device of `like`.
+
+    Its `x` is finite everywhere, and `observed` says where it holds data. Edges are sorted by
+    target, which makes their sums faster.
+    """
+    device = like.device
+    t = torch.atleast_2d(batch.t).to(device)
+    t = (t - t[:, :1]) / schema.time_scale
+    graph = _graph_of_nodes(batch).to(device)
+    x = schema.scales["x"].apply(batch.x.to(device))
+    order = batch.edge_index[1].argsort(stable=True).to(device)
+    prepared = Trajectory(
+        t=t,
+        x=bridge_gaps(x, t[:, : x.shape[1]][graph]).to(like.dtype),
+        observed=~x.isnan(),
+        batch=graph,
+        edge_index=batch.edge_index.to(device)[:, order],
+        **_scaled_surroundings(batch, schema, like),
+    )
+    if batch.edge_mask is not None:
+        prepared.edge_mask = batch.edge_mask.to(device)[order]
+    if prepared.edge_attr is not None:
+        prepared.edge_attr = prepared.edge_attr[order]
+    if prepared.params is not None:
+        prepared.params = torch.atleast_2d(prepared.params)
+    if prepared.u is not None:
+        prepared.u_curve = input_curve(prepared.u, t, graph, interpolation)
+    if batch.rates is not None:
+        prepared.rates = (schema.scales["x"].apply_to_change(batch.rates) * schema.time_scale).to(
+            like
+        )
+    return prepared
+
+
+def prepare_state(state: Data, schema: Schema, like: Tensor) -> Data:
+    """The scaled surroundings of a state whose `params` are [P], [B, P] or [N, P]."""
+    if state.x is None or state.x.dim() != 2:
+        shape = None if state.x is None else list(state.x.shape)
+        raise DataError(f"A state's x must have shape [N, F], got {shape}.")
+    state = copy.copy(state)
+    if state.edge_index is None:
+        state.edge_index = torch.empty(2, 0, dtype=torch.long)
+    state = schema.conform_surroundings(state)
+    graph = _graph_of_nodes(state).to(like.device)
+    scaled = Data(
+        edge_index=state.edge_index.to(like.device),
+        batch=graph,
+        **_scaled_surroundings(state, schema, like),
+    )
+    if "params" in scaled and scaled.params.shape[:-1] != graph.shape:
+        scaled.params = torch.atleast_2d(scaled.params)[graph]
+    return scaled
+
+
+def _graph_of_nodes(data: Data) -> Tensor:
+    return data.x.new_zeros(len(data.x), dtype=torch.long) if data.batch is None else data.batch
+
+
+def _scaled_surroundings(data: Data, schema: Schema, like: Tensor) -> dict[str, Tensor]:
+    return {
+        key: schema.scales[key].apply(data[key].to(like.device)).to(like.dtype)
+        for key in SURROUNDINGS
+        if key in schema.scales
+    }
