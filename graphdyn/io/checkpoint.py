@@ -1,0 +1,102 @@
+"""Reading checkpoints. They hold numbers and JSON alone, so opening one runs no code."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from pydantic import TypeAdapter
+from safetensors import SafetensorError, safe_open
+from torch import Tensor
+
+from graphdyn.data import Schema
+from graphdyn.errors import CheckpointError
+from graphdyn.files import PathLike
+from graphdyn.models import FAMILIES, Model
+from graphdyn.models.description import FORMAT_VERSION, checksum
+from graphdyn.models.options import LAYER_ROLES
+from graphdyn.nn import LayerFactory
+from graphdyn.options import suggests_options, unknown_name
+
+TRAINING_PREFIX = "training."
+"""Tensors under this prefix let a fit resume. All others are the model's best weights."""
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    path: Path
+    description: dict[str, Any]
+    tensors: dict[str, Tensor]
+
+    @property
+    def schema(self) -> Schema:
+        return TypeAdapter(Schema).validate_python(self.description["schema"])
+
+    @property
+    def weights(self) -> dict[str, Tensor]:
+        return {k: v for k, v in self.tensors.items() if not k.startswith(TRAINING_PREFIX)}
+
+
+def read_checkpoint(path: PathLike) -> Checkpoint:
+    path = Path(path)
+    if not path.is_file():
+        raise CheckpointError(f"There is no checkpoint at {path}.")
+    try:
+        with safe_open(path, framework="pt") as file:
+            metadata = file.metadata() or {}
+            tensors = {key: file.get_tensor(key).clone() for key in file.keys()}  # noqa: SIM118
+    except SafetensorError as error:
+        raise CheckpointError(
+            f"{path} is cut off, damaged or not a safetensors checkpoint ({error})."
+        ) from None
+    if "graphdyn" not in metadata:
+        raise CheckpointError(f"{path} is a safetensors file, but graphdyn did not write it.")
+    if metadata.get("sha256") != checksum(metadata["graphdyn"], tensors):
+        raise CheckpointError(f"{path} is damaged: its contents do not match its checksum.")
+    description = json.loads(metadata["graphdyn"])
+    if description["format"] > FORMAT_VERSION:
+        raise CheckpointError(
+            f"{path} has checkpoint format {description['format']}, and this graphdyn reads up "
+            f"to {FORMAT_VERSION}. Upgrade graphdyn."
+        )
+    return Checkpoint(path, description, tensors)
+
+
+@suggests_options
+def load_model(
+    path: PathLike,
+    *,
+    encoder: LayerFactory | None = None,
+    processor: LayerFactory | None = None,
+    decoder: LayerFactory | None = None,
+) -> Model:
+    """The model that `Model.save` or `fit` wrote, on the CPU.
+
+    A checkpoint holds no code, so pass again any layer that is not stock PyG.
+    """
+    checkpoint = read_checkpoint(path)
+    described = checkpoint.description
+    if described["family"] not in FAMILIES:
+        raise CheckpointError(f"{path}: {unknown_name('family', described['family'], FAMILIES)}")
+    options = dict(described["options"])
+    for role, factory in zip(LAYER_ROLES, (encoder, processor, decoder), strict=True):
+        if factory is not None:
+            options[role] = factory
+        elif name := (options[role] or {}).get("custom"):
+            raise CheckpointError(
+                f"{path} uses your own {role}, {name}, and a checkpoint holds no code. Pass it "
+                f"again: graphdyn.load_model(path, {role}=...)."
+            )
+    model = FAMILIES[described["family"]](**options).to(getattr(torch, described["dtype"]))
+    load_weights(model.build(checkpoint.schema), checkpoint.weights, checkpoint.path)
+    return model.eval()
+
+
+def load_weights(model: Model, weights: dict[str, Tensor], path: Path) -> None:
+    try:
+        model.load_state_dict(weights)
+    except RuntimeError as error:
+        raise CheckpointError(
+            f"The weights in {path} do not fit the layers given: {' '.join(str(error).split())}"
+        ) from None

@@ -1,0 +1,109 @@
+"""What the user asks of a file, and finding those names in it."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from numbers import Integral
+
+import numpy as np
+
+from graphdyn.errors import DataError, OptionError
+from graphdyn.options import check_choice, check_positive, unknown_name
+
+Key = str | int
+Keys = Key | Sequence[Key]
+
+_TIME_NAME = re.compile(r"(t|time|timestamp|date|datetime)(\s*[(\[].*|_m?s|_sec)?", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The options of `load`."""
+
+    t: Key | None = None
+    dt: float | str | None = None
+    x: Keys | None = None
+    u: Keys | None = None
+    params: Keys | None = None
+    runs: Keys | None = None
+    edges: str | None = None
+    undirected: bool = False
+    decimal: str | None = None
+    day_first: bool | None = None
+
+    def __post_init__(self) -> None:
+        if self.t is not None and self.dt is not None:
+            raise OptionError("Give the time stamps (t) or the time step (dt), not both.")
+        if self.dt is not None and not isinstance(self.dt, str):
+            check_positive("dt", self.dt)
+        if self.decimal is not None:
+            check_choice("decimal mark", self.decimal, (".", ","))
+
+    def keys(self, field: str) -> list[Key]:
+        value = getattr(self, field)
+        if value is None:
+            return []
+        return list(value) if np.iterable(value) and not isinstance(value, str) else [value]
+
+    def names(self) -> list[str]:
+        fields = ("t", "dt", "x", "u", "params", "runs")
+        return [key for field in fields for key in self.keys(field) if isinstance(key, str)]
+
+
+def plain(name: str) -> str:
+    """A name without the differences of case and spacing that saving a file introduces."""
+    return " ".join(name.replace("_", " ").split()).casefold()
+
+
+def find(key: Key, names: Sequence[str], kind: str) -> list[int]:
+    """The positions that a name, a position or a pattern such as "trial_*" stands for."""
+    text = str(key)
+    if not isinstance(key, Integral):
+        for same in (lambda name: name == text, lambda name: plain(name) == plain(text)):
+            found = [index for index, name in enumerate(names) if same(name)]
+            if len(found) > 1:
+                raise DataError(f"The {kind}s {found} are all called {text!r}. Give a position.")
+            if found:
+                return found
+    if re.fullmatch(r"-?\d+", text):
+        if not -len(names) <= int(text) < len(names):
+            raise DataError(f"There is no {kind} {text}: the {len(names)} are numbered from 0.")
+        return [int(text) % len(names)]
+    if found := [index for index, name in enumerate(names) if fnmatchcase(name, text)]:
+        return found
+    raise DataError(unknown_name(kind, text, filter(None, names)))
+
+
+def find_one(key: Key, names: Sequence[str], kind: str) -> int:
+    first, *others = find(key, names, kind)
+    if others:
+        raise DataError(f"{key!r} matches {1 + len(others)} {kind}s, where one is needed.")
+    return first
+
+
+def find_time(selection: Selection, names: Sequence[str], kind: str) -> int | None:
+    """Where the time stamps are: as asked, or under an obvious name. None if nowhere."""
+    if selection.t is not None:
+        return find_one(selection.t, names, kind)
+    # "T" is as often a temperature.
+    obvious = [i for i, name in enumerate(names) if _TIME_NAME.fullmatch(name) and name != "T"]
+    if len(obvious) > 1 and selection.dt is None:
+        raise DataError(f"Time could be any of {[names[i] for i in obvious]}. Choose it with t.")
+    return obvious[0] if obvious else None
+
+
+def no_time(names: Sequence[str], kind: str) -> DataError:
+    listed = ", ".join(filter(None, names)) or "no names"
+    return DataError(
+        f"No {kind} is obviously time (there are: {listed}). Name it with t, or give the time "
+        "step with dt."
+    )
+
+
+def single_step(name: str, values: np.ndarray) -> float:
+    """The time step that a column or an array holds."""
+    steps = np.unique(values[~np.isnan(values)])
+    if len(steps) != 1 or not steps[0] > 0:
+        raise DataError(f"{name!r} should hold one positive time step, but has {steps[:5]}.")
+    return float(steps[0])

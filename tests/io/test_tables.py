@@ -1,0 +1,155 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import graphdyn as gd
+
+CLEAN = "time,force,y\n0.0,1.5,-2.25\n0.5,1200.5,3.0\n1.0,0.125,4e-3\n"
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text, name="rig.csv", encoding="utf-8", **options):
+        (tmp_path / name).write_bytes(text.encode(encoding))
+        return gd.load(tmp_path / name, **options)
+
+    return read
+
+
+def assert_clean(runs):
+    (run,) = runs
+    assert run.t.tolist() == [0, 0.5, 1]
+    assert run.u.flatten().tolist() == [1.5, 1200.5, 0.125]
+    assert run.x.flatten().tolist() == [-2.25, 3, 0.004]
+
+
+EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        EUROPEAN,
+        EUROPEAN.replace("1200", "1.200"),
+        EUROPEAN.replace("1200", "1\u00a0200"),
+        EUROPEAN.replace(";", "\t"),
+        CLEAN.replace("1200.5", '"1,200.5"'),
+        CLEAN.replace("-2.25", "\u22122.25"),
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", "   "),
+        CLEAN.replace(",", " , "),
+        CLEAN.replace(",", "|"),
+        CLEAN.replace("\n", ",\r\n"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace("\n", "\n\n,,\n"),
+        CLEAN.upper(),
+        "\ufeff" + CLEAN,
+        "# " + CLEAN,
+        "Rig 4\nRecorded in spring, by the lab, at noon\nSample rate,2\n\n" + CLEAN,
+        "Rig 4,,\n,,\n" + CLEAN,
+        "# a note\n" + CLEAN + "# the end\n",
+        CLEAN.replace("y\n", "y\ns,N,mm\n"),
+        "\n".join(",".join(f'"{cell}"' for cell in line.split(",")) for line in CLEAN.split()),
+        ",time,force,y\n0,0.0,1.5,-2.25\n1,0.5,1200.5,3.0\n2,1.0,0.125,4e-3\n",
+    ],
+)
+def test_a_table_as_people_save_it_reads_like_the_clean_one(read, text):
+    assert_clean(read(text, t="time", x=["y"], u=["force"]))
+    assert_clean(read(text, u="force"))
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
+def test_encodings_and_suffix_case(read, encoding):
+    assert_clean(read("Température °C\n" + CLEAN, "RIG.CSV", encoding, u="force"))
+
+
+def test_columns_by_position_and_pattern(read):
+    assert_clean(read(CLEAN.split("\n", 1)[1], t=0, x=[-1], u=[1]))
+    assert read("t,q1,q2,w\n0,1,2,3\n", x="q*")[0].names.x == ("q1", "q2")
+
+
+def test_the_time_step_may_stand_in_the_first_row_alone(read):
+    (run,) = read('"u","y","Ts",\n1,2,4,\n3,4,,\n5,6,,\n\n', dt="Ts", u="u")
+    assert (run.t.tolist(), run.x.flatten().tolist()) == ([0, 4, 8], [2, 4, 6])
+
+
+@pytest.mark.parametrize("text", ["y\n1,5\n2,25\n", "y\n1.5\n2.25\n"])
+def test_one_column(read, text):
+    assert read(text, dt=1)[0].x.flatten().tolist() == [1.5, 2.25]
+
+
+def test_empty_cells_are_missing_observations(read):
+    (run,) = read("t,a,b\n0,1,\n1,NaN,2\n2,#N/A,3\n3,4,5\n")
+    np.testing.assert_array_equal(run.x[0], [[1, np.nan], [np.nan, 2], [np.nan, 3], [4, 5]])
+
+
+def test_a_run_column_separates_runs_with_their_parameters(read):
+    runs = read("trial,t,y,k\nb,0,1,7\nb,1,2,\na,0,3,9\na,2,4,9\n", runs="trial", params="k")
+    assert [run.x.flatten().tolist() for run in runs] == [[1, 2], [3, 4]]
+    assert [run.params.item() for run in runs] == [7, 9]
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "options", "step"),
+    [
+        ("2024-02-01 10:00:00", "2024-02-01T10:00:00.5", {}, 0.5),
+        ("2024-03-31T01:59:00+01:00", "2024-03-31T03:00:00+02:00", {}, 60),
+        ("12.02.2024 10:00", "13.02.2024 10:00", {}, 86400),
+        ("02/12/2024", "02/13/2024", {}, 86400),
+        ("01/02/2024", "02/02/2024", {"day_first": True}, 86400),
+        ("10:00:00", "10:00:02", {}, 2),
+    ],
+)
+def test_dates_become_seconds(read, first, second, options, step):
+    assert read(f"date,y\n{first},1\n{second},2\n", **options)[0].t.diff().item() == step
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        (CLEAN, {"x": ["forse"]}, "Unknown column 'forse'. Did you mean 'force'"),
+        (CLEAN, {"x": [3]}, "no column 3"),
+        (CLEAN.replace("0.5,1200", "nan,1200"), {}, "Time cannot be missing.* line 3"),
+        (CLEAN.replace("1200.5", ""), {"u": "force"}, "An input cannot be missing.* line 3"),
+        (CLEAN.replace("3.0", "3.0V"), {}, "Line 3 has '3.0V' in column 'y'"),
+        (CLEAN.replace("-2.25", "oops"), {}, "Line 2 has 'oops'"),
+        (CLEAN.replace("3.0", "3,0"), {}, "Line 3 has more cells"),
+        (CLEAN.replace(",", " ").replace("1200.5", ""), {}, "Line 3 has fewer cells"),
+        (CLEAN.replace("1.0,", "0.5,"), {}, "repeats"),
+        (CLEAN.replace("time", "step"), {}, "Name it with t, or give the time step"),
+        (CLEAN.replace("force", "y"), {"x": "y"}, "all called 'y'"),
+        (CLEAN, {"params": "force"}, "constant within a run"),
+        ("t\ty\n0\t1,234\n1\t2,500\n", {}, "'1,234' on line 2.*option decimal"),
+        ("date,y\n01/02/2024,1\n02/02/2024,2\n", {}, "option day_first"),
+        ("", {}, "no rows of numbers"),
+        ("time,y\n", {}, "no rows of numbers"),
+    ],
+)
+def test_a_faulty_or_ambiguous_table_gets_its_cause(read, text, options, message):
+    with pytest.raises(gd.DataError, match=f"rig.csv: .*{message}"):
+        read(text, **options)
+
+
+@given(st.lists(st.floats(-1e300, 1e300, allow_subnormal=False), min_size=1, max_size=8))
+def test_csv_keeps_double_precision(tmp_path_factory, values):
+    path = tmp_path_factory.mktemp("csv") / "run.csv"
+    gd.save(path, [gd.Trajectory.from_arrays(1.8e9 + 0.1 * np.arange(len(values)), values)] * 2)
+    np.testing.assert_allclose([run.x.flatten() for run in gd.load(path)], [values] * 2, 1e-14)
+
+
+@given(st.text(alphabet='0123456789,;.-e "\t\n#ty:/', max_size=40))
+def test_any_text_is_read_or_refused_with_a_message(tmp_path_factory, text):
+    path = tmp_path_factory.mktemp("csv") / "run.csv"
+    path.write_text(text)
+    try:
+        runs = gd.load(path, dt=1.0)
+    except gd.DataError:
+        return
+    assert 1 <= runs[0].num_samples <= text.count("\n") + 1
+
+
+def test_a_name_that_looks_like_a_formula_stays_text(tmp_path):
+    gd.save(tmp_path / "run.csv", gd.Trajectory.from_arrays([0], [1], x_names=["=1+1"]))
+    assert (tmp_path / "run.csv").read_text().splitlines()[0] == "t,'=1+1"
