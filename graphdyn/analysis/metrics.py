@@ -1,0 +1,122 @@
+"""Forecast errors in the user's units, beside those of forecasts that need no model."""
+
+import math
+from dataclasses import dataclass, field
+
+import torch
+from torch import Tensor
+
+from graphdyn.data import Trajectory, as_runs
+from graphdyn.data.batching import Runs
+from graphdyn.data.gaps import bridge_gaps
+from graphdyn.errors import DataError
+from graphdyn.models import Model
+from graphdyn.options import check_count, suggests_options
+
+
+def rmse(forecast: Runs, truth: Runs, skip: int = 0) -> float:
+    """The RMS error over all runs, nodes and channels, from sample `skip`. Gaps do not count."""
+    return _scores(forecast, truth, skip).rmse
+
+
+def nrmse(forecast: Runs, truth: Runs, skip: int = 0) -> float:
+    """`rmse` over the truth's standard deviation, which is taken about each channel's own mean."""
+    return _scores(forecast, truth, skip).nrmse
+
+
+@dataclass(frozen=True)
+class Scores:
+    rmse: float
+    nrmse: float
+    channel_rmse: dict[str, float]
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """Free-run scores after the first `skipped` samples of each run.
+
+    Attributes:
+        hold: the scores of holding the last given sample.
+        mean: those of always answering with the training data's mean.
+    """
+
+    model: Scores
+    hold: Scores
+    mean: Scores
+    skipped: int
+    forecasts: list[Trajectory] = field(repr=False)
+    truths: list[Trajectory] = field(repr=False)
+
+    def __str__(self) -> str:
+        rows = {"model": self.model, "hold last value": self.hold, "training mean": self.mean}
+        channels = list(self.model.channel_rmse) if 1 < len(self.model.channel_rmse) <= 6 else []
+        table = [["", "RMSE", "NRMSE", *(f"RMSE {name}" for name in channels)]]
+        for title, scores in rows.items():
+            values = [scores.rmse, scores.nrmse, *(scores.channel_rmse[name] for name in channels)]
+            table.append([title, *(f"{value:.4g}" for value in values)])
+        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+        return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in table)
+
+
+@suggests_options
+def evaluate(model: Model, runs: Runs, *, skip: int | None = None) -> Evaluation:
+    """Forecast each run from its first complete history, and score what follows.
+
+    Args:
+        skip: how many leading samples go unscored; by default the model's history.
+    """
+    skip = model.history if skip is None else skip
+    check_count("skip", skip, least=model.history)
+    truths = [_from_usable_start(model.conform(run), model.history) for run in as_runs(runs)]
+    forecasts = model.predict(truths)
+    centre = truths[0].x.new_tensor(model.schema.scales["x"].shift)
+
+    def held(run: Trajectory) -> Trajectory:
+        given = run.between(0, model.history)
+        last = bridge_gaps(given.x, given.t.expand(len(run.x), -1))[:, -1:]
+        return run.replace(x=last.expand_as(run.x))
+
+    return Evaluation(
+        model=_scores(forecasts, truths, skip),
+        hold=_scores(map(held, truths), truths, skip),
+        mean=_scores([run.replace(x=centre.expand_as(run.x)) for run in truths], truths, skip),
+        skipped=skip,
+        forecasts=forecasts,
+        truths=truths,
+    )
+
+
+def _from_usable_start(run: Trajectory, history: int) -> Trajectory:
+    if run.num_samples <= history or not run.x.isnan().any():
+        return run
+    usable = (~run.x.isnan()).unfold(1, history, 1).any(dim=3).all(dim=(0, 2))
+    return run.between(int(usable.int().argmax()))
+
+
+def _scores(forecast: Runs, truth: Runs, skip: int) -> Scores:
+    truths = as_runs(truth)
+    names = truths[0].names
+    truths = [run.matched_to(names) for run in truths]
+    forecasts = [run.matched_to(names) for run in as_runs(forecast)]
+    shapes = [[list(run.x.shape) for run in runs] for runs in (forecasts, truths)]
+    if shapes[0] != shapes[1]:
+        raise DataError(
+            f"Forecast and truth differ in shape [N, T, F]: {shapes[0]} and {shapes[1]}."
+        )
+    predicted, true = _rows(forecasts, skip), _rows(truths, skip)
+    observed = ~true.isnan()
+    if not observed.any():
+        raise DataError(f"No observation is left to score after the first {skip} sample(s).")
+    squares = (predicted - true).where(observed, 0.0).square()
+    error = math.sqrt(squares.sum() / observed.sum())
+    deviation = float((true - true.nanmean(dim=0)).square().nanmean().sqrt())
+    by_channel = (squares.sum(dim=0) / observed.sum(dim=0)).sqrt().tolist()
+    return Scores(
+        error,
+        error / deviation if deviation else math.nan,
+        dict(zip(names.labels("x", len(by_channel)), by_channel, strict=True)),
+    )
+
+
+def _rows(runs: list[Trajectory], skip: int) -> Tensor:
+    return torch.cat([run.x.detach()[:, skip:].flatten(0, 1).double() for run in runs])
