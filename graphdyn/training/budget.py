@@ -1,0 +1,33 @@
+"""How far a stage has come, by steps and by the clock."""
+
+from dataclasses import dataclass
+
+from graphdyn.options import check_count, check_positive
+from graphdyn.training.report import StageRecord
+from graphdyn.training.stage import Stage
+
+
+@dataclass(frozen=True)
+class Budget:
+    max_seconds: float | None = None
+    max_steps: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.max_seconds is not None:
+            check_positive("max_seconds", self.max_seconds)
+        if self.max_steps is not None:
+            check_count("max_steps", self.max_steps)
+
+    def progress(self, stage: Stage, record: StageRecord, seconds: float, reserve: float) -> float:
+        """From 0 to 1, by whichever limit is nearest. `reserve` seconds stay free at the end."""
+        limits: list[tuple[float, float]] = []
+        if stage.steps is not None:
+            limits.append((record.steps, stage.steps))
+        if self.max_steps is not None:
+            allowed = record.part_of_rest * (self.max_steps - record.first_step)
+            limits.append((record.steps, allowed))
+        if self.max_seconds is not None:
+            allowed = record.part_of_rest * (self.max_seconds - record.first_second) - reserve
+            limits.append((seconds - record.first_second, allowed))
+        limits = limits or [(record.steps, stage.objective.default_steps)]
+        return max(used / limit if used < limit else 1.0 for used, limit in limits)

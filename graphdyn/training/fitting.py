@@ -1,0 +1,123 @@
+"""`fit`, the one way in which every family is trained."""
+
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+
+from graphdyn.data.batching import Runs
+from graphdyn.devices import available_device
+from graphdyn.errors import CheckpointError, OptionError
+from graphdyn.files import PathLike
+from graphdyn.io.checkpoint import Checkpoint, read_checkpoint
+from graphdyn.models import Model
+from graphdyn.models.prediction import check_engine
+from graphdyn.options import check_count, check_positive, suggests_options
+from graphdyn.seeding import seeded
+from graphdyn.training import resuming
+from graphdyn.training.budget import Budget
+from graphdyn.training.monitor import monitoring
+from graphdyn.training.planning import Plan
+from graphdyn.training.report import Report
+from graphdyn.training.stage import Stage, StageChoice, as_stage
+from graphdyn.training.trainer import Trainer
+from graphdyn.training.training_data import TrainingData
+
+
+@suggests_options
+def fit(
+    model: Model,
+    runs: Runs,
+    *,
+    seed: int = 0,
+    max_seconds: float | None = None,
+    max_steps: int | None = None,
+    stages: Sequence[StageChoice] | None = None,
+    validation: float | Runs = 0.15,
+    checkpoint: PathLike | None = None,
+    checkpoint_seconds: float = 10.0,
+    resume: bool = False,
+    device: str | torch.device | None = None,
+    engine: str = "auto",
+    progress: bool = True,
+) -> Report:
+    """Train a model in place, and leave it with the weights that forecast the validation data best.
+
+    A model that is already trained goes on from its weights and keeps its scales.
+
+    Args:
+        seed: fixes the split, the first weights and the batches. Without `max_seconds` it fixes
+            the result; with it, the number of steps depends on the machine.
+        max_seconds: the time for everything, preparation too. The stages stretch to fill it.
+        max_steps: the same in optimiser steps.
+        stages: objectives to lower in turn. By default they follow from the data.
+        validation: the fraction to hold out, or runs of your own; 0 scores the training data.
+        checkpoint: a file that holds the state of the fit, written every `checkpoint_seconds`,
+            on Ctrl-C and at the end. `load_model` opens it too.
+        resume: go on from `checkpoint` if it exists. The budget counts the earlier work.
+        device: where to train, such as "cuda"; by default where the model is.
+        progress: show a bar in a terminal or a notebook.
+    """
+    began = time.monotonic()
+    if not isinstance(model, Model):
+        raise OptionError(f"fit takes a model such as graphdyn.models.LDM(), got {model!r}.")
+    check_engine(engine)
+    check_count("seed", seed, least=0)
+    check_positive("checkpoint_seconds", checkpoint_seconds)
+    budget, listed = Budget(max_seconds, max_steps), _listed(stages)
+    path = None if checkpoint is None else Path(checkpoint)
+    earlier = _earlier_fit(path, resume)
+    if device is not None:
+        model.to(available_device(device))
+    if earlier:
+        resuming.rebuild_model(earlier, model)
+    untrained, was_training = not model.is_built, model.training
+
+    with seeded(seed, model.like.device), torch.enable_grad():
+        data = TrainingData.prepare(model, runs, validation, seed)
+        plan = Plan(may_add_history=untrained and model.options.leaves_state_open)
+        if listed:
+            plan.follow(listed)
+        trainer = Trainer(model, data, plan, budget, seed, began)
+        described = [stage.describe() for stage in listed]
+        job = {"seed": seed, "stages": described, "data": path and data.fingerprint()}
+
+        def save() -> None:
+            if path:
+                resuming.save_progress(path, trainer, job)
+
+        if earlier:
+            resuming.restore_progress(earlier, trainer, job)
+        else:
+            for stage in listed:
+                stage.objective.intervals(model, data.training, 0.0)  # refuses a mismatch early
+            trainer.start(untrained)
+            save()
+        try:
+            with monitoring(trainer, save, checkpoint_seconds, progress) as after_step:
+                trainer.run(after_step)
+                save()
+        finally:
+            trainer.restore_best()
+            model.train(was_training)
+    trainer.report.seconds, trainer.report.validation_runs = trainer.seconds, data.validation_runs
+    return trainer.report
+
+
+def _listed(stages: Sequence[StageChoice] | None) -> list[Stage]:
+    if stages is None:
+        return []
+    if isinstance(stages, str) or not isinstance(stages, Sequence) or not stages:
+        raise OptionError(f"stages is a list such as ['weak', 'rollout'], got {stages!r}.")
+    return [as_stage(stage) for stage in stages]
+
+
+def _earlier_fit(path: Path | None, resume: bool) -> Checkpoint | None:
+    if path is None and resume:
+        raise OptionError("resume=True needs the path of a checkpoint.")
+    if path is None or not path.exists():
+        return None
+    if not resume:
+        raise CheckpointError(f"{path} exists. Pass resume=True to go on, or give another path.")
+    return read_checkpoint(path)

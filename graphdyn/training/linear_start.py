@@ -1,0 +1,86 @@
+"""A closed-form start for a model with a history encoder, by subspace identification."""
+
+import torch
+from torch import Tensor
+
+from graphdyn.data import Windows
+from graphdyn.integrate.timeline import fold
+from graphdyn.models import Model
+from graphdyn.models.options import LAYER_ROLES
+
+_ROWS = 8192
+_RIDGE = 1e-3
+_FASTEST_DECAY = 1.0
+"""Per sample. Faster modes would make an explicit solver unstable."""
+
+
+@torch.no_grad()
+def start_linear(model: Model, data: Windows) -> None:
+    """Set the linear paths of the untrained default networks to the best linear model.
+
+    The state is made of those combinations of the past that best predict the future outputs,
+    once the future inputs are accounted for. Its dynamics then follows by least squares.
+    """
+    if any(getattr(model.options, role) is not None for role in LAYER_ROLES):
+        return
+    encoder, processor, decoder = (getattr(model.parts, role) for role in LAYER_ROLES)
+    now, latent = model.history - 1, encoder.out_channels
+    ahead = min(max(model.history, latent), data.longest - model.history)
+    batch = data.spread(max(int(_ROWS / data.mean_nodes), 1), model.history + ahead)
+    timeline = model.timeline(batch)
+    inside = timeline.dt[-1, :, 0] > 0
+    past = model.histories(timeline, model.history + 1)[inside].double()
+    x = batch.x[inside, now:].double()
+    u = x[..., :0] if batch.u is None else batch.u[inside, now:-1].double()
+
+    weight, _ = _regress(torch.cat([past[:, 0], u.flatten(1)], dim=1), x.flatten(1))
+    weight = weight[:, : past.shape[2]]
+    centre = fold(past).mean(dim=0)
+    _, strengths, directions = torch.linalg.svd(
+        (past[:, 0] - centre) @ weight.T, full_matrices=False
+    )
+    rank = min(latent, int((strengths > 1e-4 * strengths[0]).sum()))
+    if rank == 0:
+        return
+    # States beyond the rank get small random weights, from which training can grow them.
+    basis = 0.1 * torch.randn(latent, past.shape[2]).to(past) / past.shape[2] ** 0.5
+    # Weak states stay smaller than strong ones, since much of what they hold is noise.
+    gains = (len(past) / (strengths[:rank] * strengths[0])).sqrt()
+    basis[:rank] = gains[:, None] * directions[:rank] @ weight
+    z = (past - centre) @ basis[:rank].T
+
+    output, output_bias = _regress(z[:, 0], x[:, 0])
+    transition, offset = _regress(torch.cat([z[:, 0], u[:, 0]], dim=1), z[:, 1])
+    a = 0.9 * torch.eye(latent).to(past)
+    a[:rank, :rank] = transition[:, :rank]
+    b = past.new_zeros(latent, u.shape[2] + 1)
+    b[:rank] = torch.cat([transition[:, rank:], offset[:, None]], dim=1)
+    per_step = _stable_increments(a, b, model.options.time == "continuous")
+    rates = per_step / model.schema.scaled_step
+    encoder.start_as(basis, -basis @ centre)
+    processor.start_as(rates[:, :-1], rates[:, -1])
+    decoder.start_as(output, output_bias)
+
+
+def _regress(inputs: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
+    """Weight [out, in] and bias [out] by ridge regression."""
+    mean = inputs.mean(dim=0)
+    centred = inputs - mean
+    gram = centred.T @ centred + _RIDGE * len(inputs) * torch.eye(len(mean)).to(inputs)
+    weight = torch.linalg.solve(gram, centred.T @ targets).T
+    return weight, targets.mean(dim=0) - weight @ mean
+
+
+def _stable_increments(a: Tensor, b: Tensor, continuous: bool) -> Tensor:
+    """From z⁺ = a z + b u, the matrix that takes [z, u] to the rate, or change, per sample."""
+    values, vectors = torch.linalg.eig(a)
+    decay = values.abs().log().clamp(-_FASTEST_DECAY, 0.0)
+    # A mode that flips sign at each sample has no real logarithm.
+    turn = values.angle().where(values.imag != 0, 0.0).clamp(-2.0, 2.0)
+    rate = (vectors * torch.complex(decay, turn) @ torch.linalg.pinv(vectors)).real
+    size, identity = len(a), torch.eye(len(a)).to(a)
+    block = torch.cat([torch.cat([rate, identity], dim=1), a.new_zeros(size, 2 * size)])
+    step, held_input_gain = torch.linalg.matrix_exp(block)[:size].split(size, dim=1)
+    if continuous:
+        return torch.cat([rate, torch.linalg.solve(held_input_gain, b)], dim=1)
+    return torch.cat([step - identity, b], dim=1)

@@ -1,0 +1,132 @@
+"""Objectives that look one interval ahead, so that all intervals are computed at once."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from graphdyn.data import Trajectory, Windows
+from graphdyn.errors import OptionError
+from graphdyn.integrate.timeline import fold, unfold
+from graphdyn.models import Model
+from graphdyn.options import check_choice, check_count
+from graphdyn.training.objective import Encoded, Objective, encode, rms
+
+
+def defects(model: Model, encoded: Encoded, rule: str) -> tuple[Tensor, Tensor]:
+    """[N, S, L] z[k+1] − z[k] − ∫ f dt over each interval, and where that rests on data.
+
+    Each interval has its own length, input and edges, so uneven steps and held inputs are exact.
+
+    Args:
+        rule: "solver" integrates from z[k] as a forecast does. "midpoint" (order two, one call
+            of the field) and "simpson" (order four, three calls) read both ends instead.
+    """
+    interval = encoded.timeline.intervals(model.history - 1)
+    before, after = fold(encoded.z[:, :-1]), fold(encoded.z[:, 1:])
+    field, dt = model.parts, interval.dt
+    valid = encoded.sound[:, :-1] & encoded.known[:, 1:]
+    if rule == "solver" or model.options.time == "discrete":
+        defect = after - model.solver.advance(field, before, interval)
+    else:
+        valid = valid & encoded.sound[:, 1:]
+        middle = (before + after) / 2
+        if rule == "midpoint":
+            mean_rate = field(middle, interval.at(0.5))
+        else:
+            first, last = field(before, interval.at(0.0)), field(after, interval.at(1.0))
+            hermite_middle = middle + dt / 8 * (first - last)
+            mean_rate = (first + 4 * field(hermite_middle, interval.at(0.5)) + last) / 6
+        defect = after - before - dt * mean_rate
+    return unfold(defect, len(encoded.z)) / encoded.spread, valid
+
+
+def _defect_loss(model: Model, batch: Trajectory, rule: str) -> Tensor:
+    encoded = encode(model, batch)
+    # Dividing by each interval's own length would magnify the noise of short ones.
+    return rms(*defects(model, encoded, rule)) / model.schema.scaled_step + encoded.reconstruction
+
+
+@dataclass(frozen=True)
+class OneStep(Objective):
+    """The error after one step of the model's solver. The most accurate on clean data."""
+
+    name = "one_step"
+
+    def intervals(self, model: Model, data: Windows, progress: float) -> int:
+        return 1
+
+    def loss(self, model: Model, batch: Trajectory) -> Tensor:
+        return _defect_loss(model, batch, "solver")
+
+
+@dataclass(frozen=True)
+class Derivative(Objective):
+    """Matches the runs' `rates`, or else the slope of each interval at its middle."""
+
+    name = "derivative"
+
+    def intervals(self, model: Model, data: Windows, progress: float) -> int:
+        if model.options.time == "discrete":
+            raise OptionError("A discrete model has no derivative to match. Use 'one_step'.")
+        return 0 if "rates" in data.series and model.history == 1 else 1
+
+    def loss(self, model: Model, batch: Trajectory) -> Tensor:
+        if batch.rates is None or model.history > 1:
+            return _defect_loss(model, batch, "midpoint")
+        encoded = encode(model, batch)
+        states, rates = encoded.timeline.states(), fold(batch.rates)
+        if model.has_autoencoder:
+            x = fold(batch.x).contiguous()
+            rates = torch.func.jvp(lambda x: model.parts.encoder(x, states), (x,), (rates,))[1]
+        residual = (model.parts(fold(encoded.z), states) - rates) / encoded.spread
+        return rms(residual, fold(encoded.sound)) + encoded.reconstruction
+
+
+@dataclass(frozen=True)
+class Weak(Objective):
+    """∫ φ' z + φ f dt = 0 for test functions φ that vanish at a window's ends.
+
+    Summed by parts, that is the φ-weighted sum of the intervals' defects, in which the noise of
+    neighbouring samples cancels. φ_j is sin(jπs)/j over the window, whose derivatives are
+    orthogonal and equally strong, so all tests carry the same, independent noise.
+
+    Args:
+        window: the number of intervals; by default about twice the data's time scale.
+        tests: the number of test functions.
+        quadrature: "simpson" (order four) or "midpoint" (order two, a third of the cost).
+    """
+
+    name = "weak"
+    default_steps = 2000
+
+    window: int | None = None
+    tests: int = 4
+    quadrature: str = "simpson"
+
+    def __post_init__(self) -> None:
+        if self.window is not None:
+            check_count("window", self.window)
+        check_count("tests", self.tests)
+        check_choice("quadrature", self.quadrature, ("simpson", "midpoint"))
+
+    def intervals(self, model: Model, data: Windows, progress: float) -> int:
+        return self.window_for(model)
+
+    def window_for(self, model: Model) -> int:
+        return self.window or min(max(round(2 / model.schema.scaled_step), 4), 64)
+
+    def batch_nodes(self, intervals: int) -> int:
+        return 512 // intervals
+
+    def loss(self, model: Model, batch: Trajectory) -> Tensor:
+        encoded = encode(model, batch)
+        defect, valid = defects(model, encoded, self.quadrature)
+        t = batch.t[:, model.history - 1 :]
+        span = (t[:, -1:] - t[:, :1]).clamp(min=1e-30)
+        position = ((t[:, 1:] + t[:, :-1]) / 2 - t[:, :1]) / span
+        order = torch.arange(1, self.tests + 1, device=t.device)[:, None]
+        tests = (torch.sin(torch.pi * order * position[:, None]) / order).to(defect.dtype)
+        residual = tests[batch.batch] @ (defect * valid)
+        duration = model.schema.scaled_step * self.window_for(model)
+        return rms(residual, valid.any(dim=1, keepdim=True)) / duration + encoded.reconstruction

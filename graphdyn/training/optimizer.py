@@ -1,0 +1,89 @@
+"""SOAP or Adam on a model's weights, with each dense layer treated as one matrix."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import torch
+from pytorch_optimizer import SOAP
+from torch import Tensor, nn
+from torch_geometric.nn import Linear
+
+OPTIMIZERS: dict[str, Callable[[list[Tensor]], torch.optim.Optimizer]] = {
+    "soap": partial(
+        SOAP,
+        betas=(0.98, 0.98),
+        weight_decay=0.0,
+        precondition_frequency=30,
+        max_precondition_dim=1024,
+        eps=1e-12,
+    ),
+    "adam": torch.optim.Adam,
+}
+
+_CLIP_ABOVE_USUAL = 4.0
+
+
+class Optimizer:
+    """Joins each weight matrix to its bias, so that SOAP preconditions the two together.
+
+    That also halves the tensors it visits, which is most of its cost on small networks.
+    """
+
+    def __init__(self, model: nn.Module, name: str) -> None:
+        self.name = name
+        self.weights = [weight for weight in model.parameters() if weight.requires_grad]
+        dense = [module for module in model.modules() if isinstance(module, nn.Linear | Linear)]
+        trained = set(self.weights)
+        bias_of = {
+            layer.weight: layer.bias for layer in dense if {layer.weight, layer.bias} <= trained
+        }
+        joined = set(bias_of.values())
+        self.decayed = list(bias_of)
+        self.groups = [
+            [weight, bias_of[weight]] if weight in bias_of else [weight]
+            for weight in self.weights
+            if weight not in joined
+        ]
+        self.updates = [torch.zeros_like(_join(group)) for group in self.groups]
+        self.inner = OPTIMIZERS[name](self.updates)
+        self.usual_norm = 0.0
+
+    def step(self, loss: Tensor, rate: float, weight_decay: float) -> bool:
+        """Take one step, unless the gradient is not finite. Returns whether it did."""
+        found = torch.autograd.grad(loss, self.weights, allow_unused=True, materialize_grads=True)
+        gradient_of = dict(zip(self.weights, found, strict=True))
+        gradients = [_join([gradient_of[weight] for weight in group]) for group in self.groups]
+        norm = float(torch.cat([gradient.flatten() for gradient in gradients]).norm())
+        if not norm < torch.inf:
+            return False
+        limit = min(norm, _CLIP_ABOVE_USUAL * self.usual_norm) or norm
+        self.usual_norm += (limit - self.usual_norm) * (0.05 if self.usual_norm else 1.0)
+        with torch.no_grad():
+            for update, gradient in zip(self.updates, gradients, strict=True):
+                update.zero_().grad = gradient if limit == norm else gradient * (limit / norm)
+            self.inner.param_groups[0]["lr"] = rate
+            self.inner.step()
+            for weight in self.decayed if weight_decay else ():
+                weight.mul_(1 - rate * weight_decay)
+            for update, (weight, *bias) in zip(self.updates, self.groups, strict=True):
+                weight.add_(update[:, :-1] if bias else update.view_as(weight))
+                if bias:
+                    bias[0].add_(update[:, -1])
+        return True
+
+    def state_dict(self) -> dict[str, Any]:
+        inner = self.inner.state_dict()
+        states = [inner["state"].get(index, {}) for index in range(len(self.updates))]
+        return {"states": states, "groups": inner["param_groups"], "usual_norm": self.usual_norm}
+
+    def load_state_dict(self, saved: dict[str, Any]) -> None:
+        self.inner.load_state_dict({"state": {}, "param_groups": saved["groups"]})
+        self.inner.state.update(zip(self.updates, saved["states"], strict=True))
+        self.usual_norm = saved["usual_norm"]
+
+
+def _join(group: list[Any]) -> Tensor:
+    if len(group) == 1:
+        return torch.atleast_1d(group[0])
+    return torch.cat([group[0], group[1][:, None]], dim=1)

@@ -1,0 +1,53 @@
+"""What a fit did."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from graphdyn.data import Trajectory
+
+
+class Check(NamedTuple):
+    """One look at the validation error."""
+
+    step: int
+    seconds: float
+    loss: float
+    validation_error: float
+
+
+@dataclass
+class StageRecord:
+    settings: dict[str, Any]
+    """The stage as `Stage.describe` gives it."""
+    part_of_rest: float
+    """How much of the budget that was left at its start it may use."""
+    first_step: int
+    first_second: float
+    steps: int = 0
+    finished: bool = False
+
+
+@dataclass
+class Report:
+    """The result of `fit`. The model itself holds the weights of the best check.
+
+    Attributes:
+        validation_error: the lowest free-run error on the validation runs, in deviations of x.
+        validation_runs: the data held out; empty if the training data served instead.
+    """
+
+    steps: int = 0
+    seconds: float = 0.0
+    validation_error: float = math.inf
+    stages: list[StageRecord] = field(default_factory=list)
+    checks: list[Check] = field(default_factory=list, repr=False)
+    validation_runs: list[Trajectory] = field(default_factory=list, repr=False)
+
+    def __str__(self) -> str:
+        stages = ", ".join(f"{s.settings['objective']} {s.steps}" for s in self.stages)
+        return (
+            f"{self.steps} steps in {self.seconds:.1f} s ({stages}); "
+            f"{'validation' if self.validation_runs else 'training'} error "
+            f"{self.validation_error:.3g}"
+        )

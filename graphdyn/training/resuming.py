@@ -1,0 +1,103 @@
+"""A fit's whole state in a checkpoint. The same file loads as a model with the best weights."""
+
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from graphdyn.errors import CheckpointError
+from graphdyn.io.checkpoint import TRAINING_PREFIX, Checkpoint, load_weights
+from graphdyn.models import Model, description
+from graphdyn.training.optimizer import Optimizer
+from graphdyn.training.planning import Plan
+from graphdyn.training.report import Check, Report, StageRecord
+from graphdyn.training.trainer import Position, Trainer
+
+
+def save_progress(path: Path, trainer: Trainer, job: dict[str, Any]) -> None:
+    """`job` says which fit this is; only the same one may resume."""
+    report, optimizer = trainer.report, trainer.optimizer
+    state = {
+        "job": job,
+        "steps": report.steps,
+        "seconds": trainer.seconds,
+        "validation_error": report.validation_error,
+        "stages": [asdict(record) for record in report.stages],
+        "checks": report.checks,
+        "plan": asdict(trainer.plan),
+        "position": asdict(trainer.position),
+        "weights": trainer.model.state_dict(),
+        "average": trainer.average,
+        "optimizer": optimizer and {"name": optimizer.name, **optimizer.state_dict()},
+    }
+    tensors = dict(trainer.best)
+    plain = _without_tensors(state, tensors)
+    description.write(path, trainer.model, tensors, training=plain)
+
+
+def rebuild_model(checkpoint: Checkpoint, model: Model) -> None:
+    """Give a model of the same options the structure that the interrupted fit had reached."""
+    described = checkpoint.description
+    if "training" not in described:
+        raise CheckpointError(f"{checkpoint.path} holds a finished model, not a fit to resume.")
+    saved = described["options"] | {"family": described["family"]}
+    given = description.describe_options(model.options) | {"family": type(model).__name__}
+    if model.options.leaves_state_open:
+        given["history"] = saved["history"]
+    _check_same(checkpoint, saved, given)
+    model.options = replace(model.options, history=saved["history"])
+    model.build(checkpoint.schema)
+
+
+def restore_progress(checkpoint: Checkpoint, trainer: Trainer, job: dict[str, Any]) -> None:
+    model = trainer.model
+    state = _with_tensors(checkpoint.description["training"], checkpoint, model.like.device)
+    _check_same(checkpoint, state["job"], job)
+    load_weights(model, state["weights"], checkpoint.path)
+    trainer.best, trainer.average = checkpoint.weights, state["average"]
+    trainer.plan, trainer.position = Plan(**state["plan"]), Position(**state["position"])
+    trainer.began -= state["seconds"]
+    trainer.report = Report(
+        steps=state["steps"],
+        validation_error=state["validation_error"],
+        stages=[StageRecord(**record) for record in state["stages"]],
+        checks=[Check(*check) for check in state["checks"]],
+    )
+    if state["optimizer"]:
+        trainer.optimizer = Optimizer(model, state["optimizer"]["name"])
+        trainer.optimizer.load_state_dict(state["optimizer"])
+
+
+def _check_same(checkpoint: Checkpoint, saved: dict[str, Any], given: dict[str, Any]) -> None:
+    if changed := [key for key in given if saved.get(key) != given[key]]:
+        raise CheckpointError(
+            f"{checkpoint.path} belongs to a fit with other {' and '.join(changed)}. Resume "
+            "with the same model, data and options, or start anew with another path."
+        )
+
+
+def _without_tensors(value: Any, tensors: dict[str, Tensor]) -> Any:
+    """A copy of nested lists and dicts in which each tensor is a key into `tensors`."""
+    if isinstance(value, Tensor):
+        key = f"{TRAINING_PREFIX}{len(tensors)}"
+        tensors[key] = value
+        # Products round differently in another layout, and training would magnify that.
+        return {"$tensor": key, "by_columns": value.dim() == 2 and not value.is_contiguous()}
+    if isinstance(value, dict):
+        return {key: _without_tensors(item, tensors) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_without_tensors(item, tensors) for item in value]
+    return value
+
+
+def _with_tensors(value: Any, checkpoint: Checkpoint, device: torch.device) -> Any:
+    if isinstance(value, dict) and "$tensor" in value:
+        tensor = checkpoint.tensors[value["$tensor"]].to(device)
+        return tensor.T.contiguous().T if value["by_columns"] else tensor
+    if isinstance(value, dict):
+        return {key: _with_tensors(item, checkpoint, device) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_with_tensors(item, checkpoint, device) for item in value]
+    return value

@@ -1,0 +1,98 @@
+"""One objective with the settings of the optimiser that lowers it."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, fields
+from typing import Any
+
+from graphdyn.errors import OptionError
+from graphdyn.options import check_choice, check_count, check_positive, suggests_options
+from graphdyn.training.objective import OBJECTIVES, Objective
+from graphdyn.training.optimizer import OPTIMIZERS
+
+_WARM_UP_STEPS = 20
+
+
+@dataclass(init=False)
+class Stage:
+    """A part of a fit.
+
+    Args:
+        objective: "weak", "derivative", "one_step", "rollout" or an `Objective`.
+        steps: the most steps to take. None uses the stage's share of the fit's budget or, if
+            there is no budget, the objective's default.
+        share: its part of the budget, relative to the other stages.
+        lr: the peak learning rate.
+        decay: whether the rate falls to zero over the stage.
+        weight_decay: pulls the weights of dense layers towards zero, as in AdamW.
+        batch_size: windows in a batch; by default it follows from the size of the graphs.
+        optimizer: "soap" or "adam".
+    """
+
+    objective: Objective
+    steps: int | None
+    share: float
+    lr: float
+    decay: bool
+    weight_decay: float
+    batch_size: int | None
+    optimizer: str
+
+    @suggests_options
+    def __init__(
+        self,
+        objective: str | Objective,
+        steps: int | None = None,
+        *,
+        share: float = 1.0,
+        lr: float | None = None,
+        decay: bool = True,
+        weight_decay: float = 0.0,
+        batch_size: int | None = None,
+        optimizer: str = "soap",
+    ) -> None:
+        if not isinstance(objective, Objective):
+            check_choice("objective", objective, OBJECTIVES)
+            objective = OBJECTIVES[objective]()
+        self.objective, self.steps, self.share = objective, steps, share
+        self.lr = objective.default_rate if lr is None else lr
+        self.decay, self.weight_decay = decay, weight_decay
+        self.batch_size, self.optimizer = batch_size, optimizer
+        for name in ("steps", "batch_size"):
+            if getattr(self, name) is not None:
+                check_count(name, getattr(self, name))
+        check_positive("share", share)
+        check_positive("lr", self.lr)
+        if weight_decay != 0:
+            check_positive("weight_decay", weight_decay)
+        check_choice("optimizer", optimizer, OPTIMIZERS)
+
+    def rate(self, step: int, progress: float) -> float:
+        """The learning rate at this step of the stage, with `progress` from 0 to 1."""
+        warmth = min(max((step + 1) / _WARM_UP_STEPS, 10 * progress), 1.0)
+        return self.lr * warmth * ((1 - progress) ** 1.5 if self.decay else 1.0)
+
+    def describe(self) -> dict[str, Any]:
+        """Plain values from which `as_stage` makes this stage again."""
+        own = {field.name: getattr(self, field.name) for field in fields(self)}
+        return own | {"objective": self.objective.name} | asdict(self.objective)
+
+
+StageChoice = Stage | Objective | str | Mapping[str, Any]
+
+
+def as_stage(choice: StageChoice) -> Stage:
+    """A stage from an objective, its name, or one mapping with the options of both."""
+    if isinstance(choice, Stage):
+        return choice
+    if not isinstance(choice, Mapping):
+        return Stage(choice)
+    if "objective" not in choice:
+        raise OptionError(f"A stage needs an objective, but has only the keys {list(choice)}.")
+    check_choice("objective", choice["objective"], OBJECTIVES)
+    kind = OBJECTIVES[choice["objective"]]
+    its_own = [field.name for field in fields(kind)]
+    for key in choice:
+        check_choice("stage option", key, [field.name for field in fields(Stage)] + its_own)
+    objective = kind(**{key: value for key, value in choice.items() if key in its_own})
+    others = {key: value for key, value in choice.items() if key not in (*its_own, "objective")}
+    return Stage(objective, **others)

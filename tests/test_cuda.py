@@ -1,0 +1,28 @@
+import pytest
+import torch
+from support import forecast_error, oscillators, ragged_runs, random_model
+
+import graphdyn as gd
+
+pytestmark = pytest.mark.cuda
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"solver": "dopri5", "interpolation": "cubic"}, {"history": 3}]
+)
+def test_a_forecast_on_the_gpu_equals_that_on_the_cpu(options):
+    runs = ragged_runs()
+    model = random_model(runs, **options)
+    expected = model.predict(runs)
+    for forecast, on_cpu in zip(model.cuda().predict(runs), expected, strict=True):
+        torch.testing.assert_close(forecast.x, on_cpu.x, rtol=1e-6, atol=1e-6)
+
+
+@pytest.mark.parametrize("history", [None, 8])
+def test_a_fit_on_the_gpu_resumes_and_loads_on_the_cpu(tmp_path, history):
+    path, state = tmp_path / "fit.safetensors", torch.cuda.get_rng_state()
+    for resume in (False, True):
+        model = gd.models.LDM(history=history)
+        gd.fit(model, oscillators(24), max_steps=400, device="cuda", checkpoint=path, resume=resume)
+    assert torch.equal(torch.cuda.get_rng_state(), state)
+    assert forecast_error(gd.load_model(path), oscillators(4, first_seed=100)) < 0.05
