@@ -1,0 +1,182 @@
+"""The commands: each parses its flags, calls the library and prints."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Context, Option, Typer
+
+from graphdyn.cli import flags
+from graphdyn.cli.flags import given, reading_options
+
+app = Typer(
+    help="Learn dynamical systems on graphs from trajectories.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+RunFolder = Annotated[
+    Path | None, Option(help="A new folder for the results.", show_default="a new one in runs/")
+]
+Seconds = Annotated[float | None, Option(help="The time budget of the fit.")]
+
+
+@app.command()
+def demo(out: RunFolder = None, max_seconds: Seconds = 15.0, seed: flags.Seed = None) -> None:
+    """Simulate two coupled oscillators, learn them, and forecast runs never seen."""
+    from graphdyn.cli import jobs
+
+    jobs.demo(out, given(max_seconds=max_seconds, seed=seed))
+
+
+@app.command()
+def simulate(
+    system: Annotated[str, Argument(help="duffing (random networks) or xy (two oscillators).")],
+    out: Annotated[Path, Option(help="The npz file to write.")],
+    runs: Annotated[int, Option(help="How many runs.")] = 32,
+    samples: Annotated[int, Option(help="Samples in each run.")] = 201,
+    dt: Annotated[float, Option(help="The time step.")] = 0.05,
+    nodes: Annotated[
+        str | None, Option(help="Nodes of duffing: a number or a range.", show_default="2-8")
+    ] = None,
+    signal: Annotated[
+        str | None, Option(help="steps, chirp, multisine or random.", show_default="unforced")
+    ] = None,
+    noise: Annotated[float, Option(help="The deviation of noise on the states.")] = 0.0,
+    seed: flags.Seed = None,
+) -> None:
+    """Write runs of a built-in system."""
+    from graphdyn.cli import jobs
+
+    options = given(runs=runs, samples=samples, dt=dt, signal=signal, noise=noise, seed=seed)
+    jobs.simulate(system, nodes, out, options)
+
+
+@app.command()
+def train(
+    context: Context,
+    source: Annotated[Path, Argument(help="A data file, a YAML recipe, or a folder to resume.")],
+    out: RunFolder = None,
+    max_seconds: Seconds = None,
+    max_steps: Annotated[int | None, Option(help="The budget in optimiser steps.")] = None,
+    seed: flags.Seed = None,
+    device: flags.Device = None,
+    validation: Annotated[
+        float | None, Option(help="The fraction to hold out.", show_default="0.15")
+    ] = None,
+    stages: Annotated[str | None, Option(help="Objectives in turn, as in weak,rollout.")] = None,
+    resume: Annotated[bool, Option("--resume", help="Go on with an interrupted fit.")] = False,
+    model: Annotated[str | None, Option(help="The family.", show_default="LDM")] = None,
+    history: Annotated[int | None, Option(help="Samples that start a forecast.")] = None,
+    latent: Annotated[int | None, Option(help="Latent states on each node.")] = None,
+    time: Annotated[str | None, Option(help="continuous or discrete.")] = None,
+    solver: Annotated[str | None, Option(help="euler, midpoint, rk4 or dopri5.")] = None,
+    interpolation: Annotated[str | None, Option(help="Of inputs: hold, linear or cubic.")] = None,
+    t: flags.T = None,
+    dt: flags.Dt = None,
+    x: flags.X = None,
+    u: flags.U = None,
+    params: flags.Params = None,
+    runs: flags.Runs = None,
+    edges: flags.Edges = None,
+    undirected: flags.Undirected = None,
+    decimal: flags.Decimal = None,
+    day_first: flags.DayFirst = None,
+) -> None:
+    """Fit a model, and save it with its recipe, its scores and plots. Flags override a recipe."""
+    from graphdyn.cli import jobs
+
+    overrides = {
+        "data": reading_options(context.params),
+        "model": given(
+            family=model,
+            history=history,
+            latent=latent,
+            time=time,
+            solver=solver,
+            interpolation=interpolation,
+        ),
+        "fit": given(
+            max_seconds=max_seconds,
+            max_steps=max_steps,
+            seed=seed,
+            device=device,
+            validation=validation,
+            stages=stages and stages.split(","),
+        ),
+    }
+    jobs.train(source, overrides, out, resume)
+
+
+@app.command()
+def predict(
+    context: Context,
+    model: flags.ModelPath,
+    data: flags.DataPath,
+    out: Annotated[Path, Option(help="The CSV or npz file to write.")],
+    device: flags.Device = None,
+    t: flags.T = None,
+    dt: flags.Dt = None,
+    x: flags.X = None,
+    u: flags.U = None,
+    params: flags.Params = None,
+    runs: flags.Runs = None,
+    edges: flags.Edges = None,
+    undirected: flags.Undirected = None,
+    decimal: flags.Decimal = None,
+    day_first: flags.DayFirst = None,
+) -> None:
+    """Forecast each run of a file from its first samples. Later states may be empty."""
+    from graphdyn.cli import jobs
+
+    jobs.predict(model, data, reading_options(context.params), out, device)
+
+
+@app.command()
+def evaluate(
+    context: Context,
+    model: flags.ModelPath,
+    data: flags.DataPath,
+    skip: Annotated[
+        int | None, Option(help="Leading samples to leave unscored.", show_default="the history")
+    ] = None,
+    plot: Annotated[Path | None, Option(help="An image of the first run's forecast.")] = None,
+    as_json: Annotated[bool, Option("--json", help="Print the scores as JSON.")] = False,
+    device: flags.Device = None,
+    t: flags.T = None,
+    dt: flags.Dt = None,
+    x: flags.X = None,
+    u: flags.U = None,
+    params: flags.Params = None,
+    runs: flags.Runs = None,
+    edges: flags.Edges = None,
+    undirected: flags.Undirected = None,
+    decimal: flags.Decimal = None,
+    day_first: flags.DayFirst = None,
+) -> None:
+    """Score free-run forecasts of a file, beside two trivial forecasts."""
+    from graphdyn.cli import jobs
+
+    jobs.evaluate(model, data, reading_options(context.params), skip, plot, as_json, device)
+
+
+@app.command()
+def inspect(
+    context: Context,
+    path: Annotated[Path, Argument(help="A data file, a checkpoint, or the folder of a fit.")],
+    t: flags.T = None,
+    dt: flags.Dt = None,
+    x: flags.X = None,
+    u: flags.U = None,
+    params: flags.Params = None,
+    runs: flags.Runs = None,
+    edges: flags.Edges = None,
+    undirected: flags.Undirected = None,
+    decimal: flags.Decimal = None,
+    day_first: flags.DayFirst = None,
+) -> None:
+    """Say what a file holds, and how train would read it."""
+    from graphdyn.cli import jobs
+
+    jobs.inspect(path, reading_options(context.params))

@@ -1,0 +1,160 @@
+"""What the commands do once their flags are parsed."""
+
+import re
+import sys
+from pathlib import Path
+from typing import Any
+
+from graphdyn import analysis, io, systems
+from graphdyn.analysis.plots import save_figure
+from graphdyn.cli.summaries import listing, summarise_checkpoint, summarise_runs
+from graphdyn.data import Trajectory
+from graphdyn.devices import available_device
+from graphdyn.errors import DataError, OptionError
+from graphdyn.io.checkpoint import read_checkpoint
+from graphdyn.io.native import HEADER
+from graphdyn.io.reading import TABLE_SUFFIXES
+from graphdyn.io.writing import check_suffix
+from graphdyn.models import Model
+from graphdyn.training.recipe import Recipe
+from graphdyn.training.run_folder import RunFolder, scores_as_json
+
+
+def demo(out: Path | None, fit_options: dict[str, Any]) -> None:
+    folder = RunFolder.fresh(out, "demo")
+    system, data = systems.xy(), folder.path / "training.npz"
+    recipe = Recipe({"path": data}, fit=fit_options)
+    print("Simulating two driven, coupled Duffing oscillators, x and y.")
+    io.save(data, system.simulate(64, signal="steps", seed=0))
+    model = _train(recipe, folder, resume=False)
+    evaluation = analysis.evaluate(model, system.simulate(16, signal="multisine", seed=1))
+    print(f"\nOn 16 new runs, with new couplings and another kind of input:\n{evaluation}")
+    _plot(evaluation, model, folder.path / "test.png")
+    print(f"Plotted in {folder.path / 'test.png'}")
+
+
+def simulate(name: str, nodes: str | None, out: Path, options: dict[str, Any]) -> None:
+    if check_suffix(out) != ".npz":
+        raise OptionError(f"{out}: only an .npz file keeps the edges of simulated runs.")
+    _check_unused(out)
+    system = systems.by_name(name)
+    if nodes is not None:
+        sizes = re.fullmatch(r"(\d+)(?:-(\d+))?", nodes)
+        if not sizes or not isinstance(system.graph, systems.RandomGraphs):
+            raise OptionError(
+                "--nodes is a number or a range such as 2-8, for a system of networks."
+            )
+        system.graph = systems.RandomGraphs(int(sizes[1]), int(sizes[2] or sizes[1]))
+    runs = system.simulate(**options)
+    io.save(out, runs)
+    print(f"Wrote {out}: {summarise_runs(runs)}")
+
+
+def train(source: Path, overrides: dict[str, Any], out: Path | None, resume: bool) -> None:
+    if source.is_dir():
+        if not resume or out is not None:
+            raise OptionError(f"{source} is a folder. To go on with its fit, add --resume alone.")
+        source, out = RunFolder(source).recipe, source
+    if resume and out is None:
+        raise OptionError("--resume needs the folder of the interrupted fit.")
+    is_recipe = source.suffix.lower() in (".yaml", ".yml")
+    recipe = (Recipe.read(source) if is_recipe else Recipe({"path": source})).updated(**overrides)
+    folder = RunFolder(out) if resume and out else RunFolder.fresh(out, source.stem)
+    _train(recipe, folder, resume)
+
+
+def _train(recipe: Recipe, folder: RunFolder, resume: bool) -> Model:
+    model, runs = recipe.new_model(), recipe.load_runs()
+    print(f"Training on {summarise_runs(runs)}", flush=True)
+    try:
+        outcome = folder.train(recipe, model, runs, resume)
+    except KeyboardInterrupt:
+        if folder.model.exists():
+            print(f"Stopped. To go on: graphdyn train {folder.path} --resume", file=sys.stderr)
+        raise
+    print(f"{outcome}\nSaved the model, recipe, scores and plots in {folder.path}")
+    return model
+
+
+def predict(
+    source: Path, data: Path, reading: dict[str, Any], out: Path, device: str | None
+) -> None:
+    check_suffix(out)
+    _check_unused(out)
+    model, runs = _open(source, data, reading, device)
+    forecasts = model.predict(runs)
+    io.save(out, forecasts)
+    print(f"Wrote {out}: {summarise_runs(forecasts)}")
+
+
+def evaluate(
+    source: Path,
+    data: Path,
+    reading: dict[str, Any],
+    skip: int | None,
+    plot: Path | None,
+    as_json: bool,
+    device: str | None,
+) -> None:
+    if plot is not None:
+        _check_unused(plot)
+    model, runs = _open(source, data, reading, device)
+    evaluation = analysis.evaluate(model, runs, skip=skip)
+    if plot is not None:
+        _plot(evaluation, model, plot)
+    if as_json:
+        print(scores_as_json(evaluation))
+    else:
+        print(summarise_runs(runs))
+        print(f"Free run, scored after {evaluation.skipped} sample(s):\n{evaluation}")
+
+
+def inspect(path: Path, reading: dict[str, Any]) -> None:
+    if path.is_dir() or path.suffix.lower() == ".safetensors":
+        print(summarise_checkpoint(read_checkpoint(_checkpoint_in(path))))
+        return
+    entries = io.contents(path)
+    if HEADER not in entries:
+        print(f"{path} holds:\n{listing(entries)}")
+    try:
+        print(f"It reads as {summarise_runs(io.load(path, **reading))}")
+    except DataError as error:
+        if reading or HEADER in entries:
+            raise
+        print(f"To read it as runs, more must be said. {error}")
+
+
+def _checkpoint_in(path: Path) -> Path:
+    return RunFolder(path).model if path.is_dir() else path
+
+
+def _open(
+    source: Path, data: Path, reading: dict[str, Any], device: str | None
+) -> tuple[Model, list[Trajectory]]:
+    model = io.load_model(_checkpoint_in(source)).to(available_device(device or "cpu"))
+    folder = RunFolder(_checkpoint_in(source).parent)
+    usual: dict[str, Any] = {}
+    if folder.recipe.is_file() and folder.model == _checkpoint_in(source):
+        usual = dict(Recipe.read(folder.recipe).data)
+        if Path(usual.pop("path")).suffix.lower() != data.suffix.lower():
+            usual = {}
+    if data.suffix.lower() in TABLE_SUFFIXES:
+        usual |= {
+            key: getattr(model.schema.names, key) or usual.get(key) for key in ("x", "u", "params")
+        }
+    # Options that go together are inherited together: new states beside the old inputs would
+    # be a wrong score without any sign of it.
+    for group in (("t", "dt"), ("x", "u", "params", "runs")):
+        if reading.keys() & set(group):
+            usual = {key: value for key, value in usual.items() if key not in group}
+    return model, io.load(data, **usual | reading)
+
+
+def _check_unused(path: Path) -> None:
+    if path.exists():
+        raise OptionError(f"{path} exists. Remove it, or choose another name.")
+
+
+def _plot(evaluation: analysis.Evaluation, model: Model, path: Path) -> None:
+    figure = analysis.plot_forecast(evaluation.forecasts[0], evaluation.truths[0], model.history)
+    save_figure(figure, path)

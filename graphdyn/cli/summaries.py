@@ -1,0 +1,62 @@
+"""Runs and checkpoints in a few lines of text."""
+
+from collections.abc import Iterable
+
+import torch
+
+from graphdyn.data import Names, Trajectory
+from graphdyn.data.schema import SURROUNDINGS
+from graphdyn.io.checkpoint import Checkpoint
+
+_MOST_LISTED = 12
+
+
+def summarise_runs(runs: list[Trajectory]) -> str:
+    steps = torch.cat([run.t.diff() for run in runs]).tolist()
+    missing = sum(int(run.x.isnan().sum()) for run in runs)
+    lines = [
+        f"{len(runs)} run(s) of {_span(run.num_samples for run in runs)} samples, "
+        f"time step {_span(steps or [0])}, {_span(len(run.x) for run in runs)} node(s), "
+        f"{_span(run.num_edges for run in runs)} edges"
+        + (", changing" if any(run.edge_mask is not None for run in runs) else "")
+        + (f", {missing} missing value(s)" if missing else "")
+    ]
+    widths = {key: runs[0].channels(key) for key in ("x", *SURROUNDINGS)}
+    return "\n".join(lines + _channels(runs[0].names, widths))
+
+
+def summarise_checkpoint(checkpoint: Checkpoint) -> str:
+    described, schema = checkpoint.description, checkpoint.schema
+    options = ", ".join(f"{k}={v}" for k, v in described["options"].items() if v is not None)
+    weights = sum(tensor.numel() for tensor in checkpoint.weights.values())
+    lines = [
+        f"{described['family']}({options})",
+        f"{weights} {described['dtype']} weights, checkpoint format {described['format']}",
+        f"trained at time step {schema.step:.6g}" + (", on graphs" if schema.has_edges else ""),
+        *_channels(schema.names, {key: len(scale) for key, scale in schema.scales.items()}),
+    ]
+    if "training" in described:
+        lines.append(f"holds a fit at step {described['training']['steps']}, which can resume")
+    return "\n".join(lines)
+
+
+def listing(entries: dict[str, str]) -> str:
+    width = max(map(len, entries), default=0)
+    return "\n".join(f"  {name:{width}}  {text}" for name, text in entries.items())
+
+
+def _channels(names: Names, widths: dict[str, int]) -> list[str]:
+    lines = []
+    for key, width in widths.items():
+        named = getattr(names, key, None)
+        if named and width <= _MOST_LISTED:
+            lines.append(f"  {key}: {', '.join(named)}")
+        elif width:
+            lines.append(f"  {key}: {width} channel(s)")
+    return lines
+
+
+def _span(values: Iterable[float]) -> str:
+    listed = list(values)
+    low, high = (f"{v:.6g}" if isinstance(v, float) else v for v in (min(listed), max(listed)))
+    return f"{low}" if low == high else f"{low} to {high}"
