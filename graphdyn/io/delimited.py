@@ -17,6 +17,7 @@ from graphdyn.io.selection import plain
 
 _SEPARATORS = ("\t", ";", "|", ",", " ")
 _COMMENT_MARKS = ("#", "%", "//")
+_SPREADSHEET_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?])")
 _LINES_EXAMINED = 300
 
 
@@ -57,7 +58,7 @@ def read_table(path: Path, wanted: Sequence[str] = (), decimal: str | None = Non
 
 
 def _is_comment(line: str) -> bool:
-    return line.lstrip().startswith(_COMMENT_MARKS) and not line.lstrip().startswith("#N/A")
+    return line.lstrip().startswith(_COMMENT_MARKS) and not _SPREADSHEET_ERROR.match(line.lstrip())
 
 
 def _fields(line: str, separator: str) -> list[str]:

@@ -53,7 +53,7 @@ class Selection:
 
 def plain(name: str) -> str:
     """A name without the differences of case and spacing that saving a file introduces."""
-    return " ".join(name.replace("_", " ").split()).casefold()
+    return "".join(name.replace("_", " ").split()).casefold()
 
 
 def find(key: Key, names: Sequence[str], kind: str) -> list[int]:

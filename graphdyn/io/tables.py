@@ -80,12 +80,14 @@ def _columns(table: Table, selection: Selection, field: str) -> dict[int, str]:
 
 
 def _remaining(table: Table, taken: set[int | None]) -> dict[int, str]:
-    """Every other column, but for empty ones and the unnamed row numbers that pandas writes."""
+    """Every other column, but for remarks and the unnamed row numbers that pandas writes."""
     named = any(table.names)
     columns = {
         column: name
         for column, name in enumerate(table.names)
-        if column not in taken and (name or not named) and table.cells[column].notna().any()
+        if column not in taken
+        and (name or not named)
+        and any(cells.is_value(str(cell).strip()) for cell in table.cells[column].dropna())
     }
     if not columns:
         raise DataError("No column is left to be x.")
