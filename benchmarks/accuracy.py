@@ -90,10 +90,11 @@ def main() -> None:
         for title, runs in tests.items():
             evaluations = [gd.analysis.evaluate(model, runs) for model in models]
             errors = [getattr(evaluation.model, score) for evaluation in evaluations]
+            hold = getattr(evaluations[0].hold, score)
             print(
                 f"{name}, {title}: {score} {statistics.median(errors):.3g} "
                 f"({min(errors):.3g} to {max(errors):.3g}), holding the last value "
-                f"{getattr(evaluations[0].hold, score):.3g}, fit {statistics.median(seconds):.1f} s",
+                f"{hold:.3g}, fit {statistics.median(seconds):.1f} s",
                 flush=True,
             )
 

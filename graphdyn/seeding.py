@@ -17,6 +17,7 @@ def seeded(seed: int, device: torch.device) -> Iterator[None]:
 
 def reseed(seed: int, device: torch.device) -> None:
     """Seed the generators that `seeded` has borrowed, and no others."""
+    seed = int(seed) % 2**63
     torch.default_generator.manual_seed(seed)
     if device.type == "cuda":
         with torch.cuda.device(device):

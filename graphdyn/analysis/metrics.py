@@ -33,9 +33,10 @@ class Scores:
 
 @dataclass(frozen=True)
 class Evaluation:
-    """Free-run scores after the first `skipped` samples of each run.
+    """Free-run scores after at most `skipped` leading samples of each run.
 
     Attributes:
+        skipped: more than was asked, if a run has no complete history at its start.
         hold: the scores of holding the last given sample.
         mean: those of always answering with the training data's mean.
     """
@@ -67,7 +68,8 @@ def evaluate(model: Model, runs: Runs, *, skip: int | None = None) -> Evaluation
     """
     skip = model.history if skip is None else skip
     check_count("skip", skip, least=model.history)
-    truths = [_from_usable_start(model.conform(run), model.history) for run in as_runs(runs)]
+    whole = [model.conform(run) for run in as_runs(runs)]
+    truths = [_from_usable_start(run, model.history) for run in whole]
     forecasts = model.predict(truths)
     centre = truths[0].x.new_tensor(model.schema.scales["x"].shift)
 
@@ -80,7 +82,8 @@ def evaluate(model: Model, runs: Runs, *, skip: int | None = None) -> Evaluation
         model=_scores(forecasts, truths, skip),
         hold=_scores(map(held, truths), truths, skip),
         mean=_scores([run.replace(x=centre.expand_as(run.x)) for run in truths], truths, skip),
-        skipped=skip,
+        skipped=skip
+        + max(a.num_samples - b.num_samples for a, b in zip(whole, truths, strict=True)),
         forecasts=forecasts,
         truths=truths,
     )

@@ -46,14 +46,4 @@ def reading_options(flags: dict[str, Any]) -> dict[str, Any]:
     for name in _LISTS:
         if flags[name]:
             options[name] = [item.strip() for value in flags[name] for item in value.split(",")]
-    if "dt" in options:
-        options["dt"] = _number_or_name(options["dt"])
     return options
-
-
-def _number_or_name(text: str) -> float | str:
-    numerator, _, denominator = text.partition("/")
-    try:
-        return float(numerator) / float(denominator or 1)
-    except (ValueError, ZeroDivisionError):
-        return text

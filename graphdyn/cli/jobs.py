@@ -7,13 +7,13 @@ from typing import Any
 
 from graphdyn import analysis, io, systems
 from graphdyn.analysis.plots import save_figure
+from graphdyn.cli.rereading import read_for
 from graphdyn.cli.summaries import listing, summarise_checkpoint, summarise_runs
 from graphdyn.data import Trajectory
 from graphdyn.devices import available_device
 from graphdyn.errors import DataError, OptionError
 from graphdyn.io.checkpoint import read_checkpoint
 from graphdyn.io.native import HEADER
-from graphdyn.io.reading import TABLE_SUFFIXES
 from graphdyn.io.writing import check_suffix
 from graphdyn.models import Model
 from graphdyn.training.recipe import Recipe
@@ -131,23 +131,12 @@ def _checkpoint_in(path: Path) -> Path:
 def _open(
     source: Path, data: Path, reading: dict[str, Any], device: str | None
 ) -> tuple[Model, list[Trajectory]]:
-    model = io.load_model(_checkpoint_in(source)).to(available_device(device or "cpu"))
-    folder = RunFolder(_checkpoint_in(source).parent)
-    usual: dict[str, Any] = {}
-    if folder.recipe.is_file() and folder.model == _checkpoint_in(source):
-        usual = dict(Recipe.read(folder.recipe).data)
-        if Path(usual.pop("path")).suffix.lower() != data.suffix.lower():
-            usual = {}
-    if data.suffix.lower() in TABLE_SUFFIXES:
-        usual |= {
-            key: getattr(model.schema.names, key) or usual.get(key) for key in ("x", "u", "params")
-        }
-    # Options that go together are inherited together: new states beside the old inputs would
-    # be a wrong score without any sign of it.
-    for group in (("t", "dt"), ("x", "u", "params", "runs")):
-        if reading.keys() & set(group):
-            usual = {key: value for key, value in usual.items() if key not in group}
-    return model, io.load(data, **usual | reading)
+    checkpoint = _checkpoint_in(source)
+    model = io.load_model(checkpoint).to(available_device(device or "cpu"))
+    folder = RunFolder(checkpoint.parent)
+    trained = folder.recipe.is_file() and folder.model == checkpoint
+    usual = Recipe.read(folder.recipe).data if trained else {}
+    return model, read_for(model.schema, data, reading, usual)
 
 
 def _check_unused(path: Path) -> None:

@@ -7,6 +7,11 @@ from graphdyn.errors import DataError
 NAMED_FIELDS = ("x", "u", "params")
 
 
+def plain(name: str) -> str:
+    """A name without the differences of case and spacing that saving a file introduces."""
+    return "".join(name.replace("_", " ").split()).casefold()
+
+
 @dataclass(frozen=True)
 class Names:
     """Names of the time axis and of the channels of `x`, `u` and `params`; None if unnamed."""
@@ -29,12 +34,14 @@ class Names:
         here, there = getattr(self, field), getattr(wanted, field)
         if here is None or there is None or here == there:
             return None
-        if set(there) <= set(here):
-            return [here.index(name) for name in there]
-        every_wanted = {name for other in NAMED_FIELDS for name in getattr(wanted, other) or ()}
-        if every_wanted.isdisjoint(here):
+        for spell in (str, plain):
+            spelt = [spell(name) for name in here]
+            if all(spelt.count(spell(name)) == 1 for name in there):
+                return [spelt.index(spell(name)) for name in there]
+        known = [name for other in NAMED_FIELDS for name in getattr(wanted, other) or ()]
+        if set(map(plain, known)).isdisjoint(spelt):
             return None
-        missing = [name for name in there if name not in here]
+        missing = [name for name in there if plain(name) not in spelt]
         raise DataError(
             f"{field} should have the channels {list(there)}, but has {list(here)}: "
             f"{missing} cannot be found. Channels are matched by name."

@@ -11,13 +11,15 @@ from pathlib import Path
 import charset_normalizer
 import pandas as pd
 
+from graphdyn.data.names import plain
 from graphdyn.errors import DataError
 from graphdyn.io import cells
-from graphdyn.io.selection import plain
+from graphdyn.io.selection import TIME_NAME
 
 _SEPARATORS = ("\t", ";", "|", ",", " ")
 _COMMENT_MARKS = ("#", "%", "//")
 _SPREADSHEET_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?])")
+_UNIT = re.compile(r"[(\[].*[)\]]|.*[/°%].*|[mkµ]?[smgNVAW]|[hk]?Pa|rad|deg|bar|Hz|-?")
 _LINES_EXAMINED = 300
 
 
@@ -28,6 +30,8 @@ class Table:
     cells: pd.DataFrame
     """Indexed by line number, with columns numbered from 0."""
     decimal: str
+    empty_lines: list[int]
+    """Rows between the data whose cells are all empty."""
 
 
 def read_table(path: Path, wanted: Sequence[str] = (), decimal: str | None = None) -> Table:
@@ -54,7 +58,13 @@ def read_table(path: Path, wanted: Sequence[str] = (), decimal: str | None = Non
         frame = parse(dtype=str)
         assumed = "." if separator == "," else "," if separator == ";" else None
         decimal = decimal or cells.decimal_mark([frame[column] for column in frame], assumed)
-    return Table(names, frame, decimal or ".")
+    first, last = frame.index[[0, -1]]
+    empty = pd.RangeIndex(first, last).difference(frame.index)
+    # A blank line has no cells at all, unless the table has but one column.
+    empty = [
+        n for n in empty if (lines[n - 1].strip() or len(names) == 1) and n - 1 not in comments
+    ]
+    return Table(names, frame, decimal or ".", empty)
 
 
 def _is_comment(line: str) -> bool:
@@ -105,25 +115,33 @@ def _header(rows: dict[int, list[str]], wanted: Sequence[str]) -> tuple[list[str
             for column in present
         )
 
+    def only_gaps(index: int) -> bool:
+        return set(rows[index]) != {"-"} and all(c.lower() in cells.MISSING for c in rows[index])
+
     start = next(filter(is_data, rows), None)
     if start is None:
         raise DataError("No row has a number in each of its numeric columns.")
     width = max(numeric, default=0) + 1
-    above = [index for index in rows if index < start]
+    above = [index for index in rows if index < start and not only_gaps(index)]
     worded = [index for index in above if not any(patterns[index])]
     asked = {plain(name) for name in wanted}
 
     def likelihood(index: int) -> tuple[int, bool, bool, int]:
         row = rows[index]
-        units = all(re.fullmatch(r"[(\[].*[)\]]|-?", cell) for cell in row)
-        return len(asked.intersection(map(plain, row))), len(row) >= width, not units, index
+        named = sum(plain(cell) in asked or bool(TIME_NAME.fullmatch(cell)) for cell in row)
+        return named, len(row) >= width, not all(map(_UNIT.fullmatch, row)), index
 
     header = max(worded, key=likelihood, default=None)
-    if header is None or (len(rows[header]) == 1 < width and not likelihood(header)[0]):
-        # A faulty first row must not pass for a title.
-        faulty = [index for index in above if len(rows[index]) >= width and patterns[index][0]]
-        return [], min(faulty, default=start)
-    return rows[header], min(index for index in rows if index > worded[-1])
+    if header is not None and (len(rows[header]) > 1 or width == 1 or likelihood(header)[0]):
+        return rows[header], min(index for index in rows if index > worded[-1])
+    # Columns may also have numbers for names, as in "t,1,2" and in what pandas writes by default.
+    first, *later = (index for index in rows if len(rows[index]) >= width or index >= start)
+    counting = width > 1 and rows[first] == [str(column) for column in range(width)]
+    if later and counting and all("." in cell for cell in rows[later[0]]):
+        return rows[first], later[0]
+    if first in above and not patterns[first][0] and rows[first][0].lower() not in cells.MISSING:
+        return rows[first], later[0]
+    return [], first
 
 
 def _parse(

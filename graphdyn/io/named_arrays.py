@@ -10,7 +10,11 @@ from graphdyn.io.containers import Arrays
 from graphdyn.io.edge_arrays import edge_arguments
 from graphdyn.io.selection import Selection, find, find_one, find_time, no_time, single_step
 
-_OWN_NAMES = {"params": ("params", "p"), "edges": ("edge_index", "adj", "ei")}
+_OWN_NAMES = {
+    "params": ("params", "p"),
+    "edges": ("edge_index", "edges", "adj", "ei"),
+    "u": ("u", "U"),
+}
 _EDGE_COMPANIONS = {"edge_attr": 2, "edge_mask": 2, "ew": 2, "ea": 3}
 """With the most axes that each has when all runs share it."""
 
@@ -21,12 +25,10 @@ class ArrayFile:
     def __init__(self, arrays: Arrays, selection: Selection, from_matlab: bool) -> None:
         self.arrays, self.selection, self.from_matlab = arrays, selection, from_matlab
         self.names = list(arrays)
-        patterns = any("*" in str(key) for key in selection.keys("x"))
-        self.array_per_run = selection.runs is not None or patterns
-        self.series = {
-            "x": self._chosen("x" if selection.runs is None else "runs"),
-            "u": self._chosen("u"),
-        }
+        self.array_per_run = selection.runs is not None
+        self.series: dict[str, list[str]] = {}
+        self.series["x"] = self._chosen("runs" if self.array_per_run else "x")
+        self.series["u"] = self._chosen("u")
         if not self.series["x"]:
             raise DataError(
                 f"No array is called 'x' (there are: {', '.join(self.names)}). Name the states "
@@ -47,7 +49,8 @@ class ArrayFile:
         """The arrays that the user names for a field, or else the one with the field's own name."""
         if keys := self.selection.keys(field):
             return [self.names[index] for key in keys for index in find(key, self.names, "array")]
-        return [name for name in _OWN_NAMES.get(field, (field,)) if name in self.arrays][:1]
+        free = self.arrays.keys() - {name for names in self.series.values() for name in names}
+        return [name for name in _OWN_NAMES.get(field, (field,)) if name in free][:1]
 
     def _numbers(self, name: str) -> Any:
         value = self.arrays[name]
@@ -66,7 +69,7 @@ class ArrayFile:
             return x.shape[1] == t.size
         if self.edges is not None:
             return self.edges in ("adj", "ei") and self._node_major(x)
-        if t is not None and x.shape[0] == t.size:
+        if x.shape[0] > x.shape[1] if t is None else x.shape[0] == t.size:
             raise DataError(
                 f"x has shape {list(x.shape)}, which may be [T, N, F] or [runs, T, F]. Save it "
                 "as [runs, T, N, F]."
@@ -127,6 +130,13 @@ class ArrayFile:
             if not self.array_per_run and list(blocks) != [field]:
                 fields[f"{field}_names"] = _channel_names(blocks)
         if params := self._chosen("params"):
+            if self.stacked and any(
+                np.shape(self.arrays[n]) == (self.count,) != (1,) for n in params
+            ):
+                raise DataError(
+                    f"{params} may hold one value for each of the {self.count} runs, or as many "
+                    "for all. Save it as [runs, P]."
+                )
             fields["params"] = np.concatenate([self._part(n, index, 1).ravel() for n in params])
         for name, axes in (("node_attr", 2), ("rates", 0)):
             if name in self.arrays:
@@ -148,7 +158,8 @@ def _time_first(name: str, values: np.ndarray, samples: int) -> np.ndarray:
         values = values.T
     if values.ndim == 0 or len(values) != samples:
         raise DataError(
-            f"There are {samples} samples, but {name!r} has shape {list(values.shape)}."
+            f"There are {samples} samples, but {name!r} has shape {list(values.shape)}. "
+            "Arrays that each hold a run are named with runs."
         )
     return values[:, None] if values.ndim == 1 else values
 

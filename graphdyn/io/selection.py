@@ -8,13 +8,14 @@ from numbers import Integral
 
 import numpy as np
 
+from graphdyn.data.names import plain
 from graphdyn.errors import DataError, OptionError
 from graphdyn.options import check_choice, check_positive, unknown_name
 
 Key = str | int
 Keys = Key | Sequence[Key]
 
-_TIME_NAME = re.compile(r"(t|time|timestamp|date|datetime)(\s*[(\[].*|_m?s|_sec)?", re.IGNORECASE)
+TIME_NAME = re.compile(r"(t|time|timestamp|date|datetime)(\s*[(\[].*|_m?s|_sec)?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,8 @@ class Selection:
     def __post_init__(self) -> None:
         if self.t is not None and self.dt is not None:
             raise OptionError("Give the time stamps (t) or the time step (dt), not both.")
+        if isinstance(self.dt, str):
+            object.__setattr__(self, "dt", _number_or_name(self.dt))
         if self.dt is not None and not isinstance(self.dt, str):
             check_positive("dt", self.dt)
         if self.decimal is not None:
@@ -51,9 +54,12 @@ class Selection:
         return [key for field in fields for key in self.keys(field) if isinstance(key, str)]
 
 
-def plain(name: str) -> str:
-    """A name without the differences of case and spacing that saving a file introduces."""
-    return "".join(name.replace("_", " ").split()).casefold()
+def _number_or_name(text: str) -> float | str:
+    numerator, _, denominator = text.partition("/")
+    try:
+        return float(numerator) / float(denominator or 1)
+    except (ValueError, ZeroDivisionError):
+        return text
 
 
 def find(key: Key, names: Sequence[str], kind: str) -> list[int]:
@@ -87,7 +93,7 @@ def find_time(selection: Selection, names: Sequence[str], kind: str) -> int | No
     if selection.t is not None:
         return find_one(selection.t, names, kind)
     # "T" is as often a temperature.
-    obvious = [i for i, name in enumerate(names) if _TIME_NAME.fullmatch(name) and name != "T"]
+    obvious = [i for i, name in enumerate(names) if TIME_NAME.fullmatch(name) and name != "T"]
     if len(obvious) > 1 and selection.dt is None:
         raise DataError(f"Time could be any of {[names[i] for i in obvious]}. Choose it with t.")
     return obvious[0] if obvious else None

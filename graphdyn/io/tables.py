@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from graphdyn.data import Trajectory
+from graphdyn.data.names import plain
 from graphdyn.errors import DataError, OptionError
 from graphdyn.io import cells
 from graphdyn.io.delimited import Table
@@ -14,7 +15,6 @@ from graphdyn.io.selection import (
     find_one,
     find_time,
     no_time,
-    plain,
     single_step,
 )
 
@@ -50,6 +50,11 @@ def runs_from_table(table: Table, selection: Selection) -> list[Trajectory]:
     else:
         dt: Any = selection.dt if step is None else single_step(names[step], _numbers(table, step))
         stamps = None
+        if table.empty_lines and not chosen["u"]:
+            raise DataError(
+                f"Line {table.empty_lines[0]} is empty, and without time stamps it may or may "
+                "not be a sample. Delete it, or write NaN for missing observations."
+            )
     groups = [np.arange(len(lines))]
     if run is not None:
         _require_all(table, run, table.cells[run].isna().to_numpy(), "The run")
@@ -95,6 +100,8 @@ def _remaining(table: Table, taken: set[int | None]) -> dict[int, str]:
 
 
 def _run_column(table: Table, selection: Selection) -> int | None:
+    if len(selection.keys("runs")) > 1:
+        raise OptionError(f"One column tells runs apart, but runs names {selection.runs}.")
     if selection.runs is not None:
         return find_one(selection.keys("runs")[0], table.names, "column")
     return next((index for index, name in enumerate(table.names) if plain(name) == "run"), None)

@@ -63,7 +63,9 @@ class Options:
         self._check_combination()
 
     def _check_combination(self) -> None:
-        if self.time == "discrete" and (self.solver or self.interpolation != "hold"):
+        if self.time == "discrete" and (
+            self.solver not in (None, "rk4") or self.interpolation != "hold"
+        ):
             raise OptionError(
                 "A discrete model jumps from sample to sample, so it has no solver and no "
                 "interpolation. Drop those options, or use time='continuous'."

@@ -1,5 +1,6 @@
 """Forecasts of users' runs: their checks, their batching, and the way back to trajectories."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
@@ -11,7 +12,7 @@ from torch_geometric.data import Batch, Data
 from graphdyn.data import Schema, Trajectory, as_runs, collate
 from graphdyn.data.batching import Runs
 from graphdyn.data.schema import SURROUNDINGS
-from graphdyn.errors import DataError, OptionError
+from graphdyn.errors import DataError
 from graphdyn.integrate import Timeline, check_finite
 from graphdyn.options import check_choice
 
@@ -24,7 +25,7 @@ _MOST_NODES_IN_A_BATCH = 2**14
 def check_engine(engine: str) -> None:
     check_choice("engine", engine, ("auto", "eager", "compiled"))
     if engine == "compiled":
-        raise OptionError("This version has no compiled engine. Use engine='auto' or 'eager'.")
+        warnings.warn("This version has no compiled engine, and runs eagerly.", stacklevel=5)
 
 
 @contextmanager
@@ -105,7 +106,7 @@ def _ordered_like(original: Trajectory, forecast: Trajectory) -> Trajectory:
     names = original.names.x
     if names is None or len(names) != forecast.channels("x"):
         return forecast
-    order = [forecast.names.x.index(name) for name in names]
+    order = forecast.names.positions_of(original.names, "x") or slice(None)
     return original.replace(x=forecast.x[..., order], rates=None)
 
 

@@ -66,9 +66,17 @@ def build_layer(
     _forget_stale_templates()
     edge_dim = inspect.signature(factory).parameters.get("edge_dim")
     asks = edge_dim is not None and (edge_channels > 0 or edge_dim.default is edge_dim.empty)
-    module = factory(in_channels, out_channels, **({"edge_dim": edge_channels} if asks else {}))
+    try:
+        module = factory(in_channels, out_channels, **({"edge_dim": edge_channels} if asks else {}))
+    except (TypeError, AttributeError) as error:
+        raise OptionError(
+            f"A layer is made as layer(in_channels, out_channels), which failed: {error}. Bind "
+            "other arguments, as in `lambda i, o: ChebConv(i, o, K=2)` or {name: ChebConv, K: 2}."
+        ) from error
     if not isinstance(module, nn.Module):
         raise OptionError(f"{factory!r} should return a torch Module, but returned {module!r}.")
+    if any(map(nn.parameter.is_lazy, module.parameters())):
+        raise OptionError("A layer gets its sizes as arguments. Pass them on, in place of -1.")
     for part in module.modules():
         if isinstance(part, MessagePassing) and getattr(part, "cached", False) is True:
             raise OptionError(

@@ -34,6 +34,9 @@ def as_factory(role: str, choice: LayerChoice) -> LayerFactory:
     options = {"name": choice} if isinstance(choice, str) else dict(choice)
     name = options.pop("name", "")
     check_choice("layer", name, _STOCK)
+    first = next(iter(inspect.signature(_STOCK[name]).parameters))
+    if first not in ("in_channels", "in_features"):
+        raise OptionError(f"{name} is not built from (in_channels, out_channels). Wrap it in code.")
     known = {*inspect.signature(_STOCK[name]).parameters, "aggr", "flow"} - {"kwargs"}
     for option in options:
         check_choice(f"{name} option", option, sorted(known))

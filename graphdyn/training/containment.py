@@ -30,8 +30,10 @@ def outward_flow(model: Model, encoded: Encoded) -> Tensor:
         edge = ((seen - centre) @ whiten).norm(dim=1).max().clamp(min=1)
         radius = edge * seen.new_empty(len(direction), 1).uniform_(1, _REACH)
         probes = (centre + radius * direction @ shape.T).to(encoded.z.dtype)
-    rate = model.parts(probes, states)
+    # The difference takes out the push of the inputs, which may well point outward.
+    middle = centre.to(probes).expand_as(probes)
+    rate = model.parts(probes, states) - model.parts(middle, states)
     if model.options.time == "discrete":
-        rate = (rate - probes) / model.schema.scaled_step
+        rate = (rate - probes + middle) / model.schema.scaled_step
     growth = (rate.double() @ whiten * direction).sum(dim=1, keepdim=True) / radius
     return growth.relu().mean().to(rate.dtype)

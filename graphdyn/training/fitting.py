@@ -64,6 +64,7 @@ def fit(
         raise OptionError(f"fit takes a model such as graphdyn.models.LDM(), got {model!r}.")
     check_engine(engine)
     check_count("seed", seed, least=0)
+    seed = int(seed) % 2**63
     check_positive("checkpoint_seconds", checkpoint_seconds)
     budget, listed = Budget(max_seconds, max_steps), _listed(stages)
     path = None if checkpoint is None else Path(checkpoint)

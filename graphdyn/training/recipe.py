@@ -71,6 +71,8 @@ class Recipe:
         return recipe.updated(data={"path": path.parent / recipe.data["path"]})
 
     def updated(self, **sections: dict[str, Any]) -> Self:
+        if {"t", "dt"} & sections.get("data", {}).keys():
+            sections["data"] = {"t": None, "dt": None} | sections["data"]
         return type(self)(
             **{name: old | sections.get(name, {}) for name, old in asdict(self).items()}
         )

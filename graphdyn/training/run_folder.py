@@ -30,8 +30,8 @@ class RunFolder:
             return cls(next(free for free in numbered if not free.exists()))
         if path.exists() and (path.is_file() or any(path.iterdir())):
             raise OptionError(
-                f"{path} is not empty. Choose another folder, or go on with an interrupted fit "
-                f"by `graphdyn train {path} --resume`."
+                f"{path} is not empty. Choose another folder, or, if its fit was interrupted, "
+                f"go on with `graphdyn train {path} --resume`."
             )
         return cls(path)
 

@@ -8,7 +8,7 @@ from typing import Self
 from graphdyn.data import Schema, Trajectory, Windows, as_runs, split
 from graphdyn.data.batching import Runs, harmonise
 from graphdyn.data.splits import cut_at_pauses
-from graphdyn.errors import DataError
+from graphdyn.errors import DataError, OptionError
 from graphdyn.models import Model
 
 
@@ -24,6 +24,8 @@ class TrainingData:
     def prepare(cls, model: Model, runs: Runs, validation: float | Runs, seed: int) -> Self:
         """Also builds the model, with scales from the training part alone, unless it is built."""
         training = _stretches(model, runs)
+        if validation is None or isinstance(validation, str):
+            raise OptionError(f"validation is a fraction, 0 for none, or runs; got {validation!r}.")
         if not isinstance(validation, Real):
             held_out = _stretches(model, validation)  # type: ignore[arg-type]
         elif validation == 0:
@@ -61,7 +63,14 @@ def _stretches(model: Model, runs: Runs) -> list[Trajectory]:
                 f"Run {index} has {run.num_samples} sample(s), and training needs at least "
                 f"{needed}: a history of {model.history} and one to predict."
             )
-    parts = [part for run in listed for part in cut_at_pauses(run) if part.num_samples >= needed]
+    parts = [_observed_span(part) for run in listed for part in cut_at_pauses(run)]
+    parts = [part for part in parts if part.num_samples >= needed]
     if not parts:
-        raise DataError(f"No stretch between the pauses in time has the {needed} samples needed.")
+        raise DataError(f"No observed stretch without a pause has the {needed} samples needed.")
     return parts
+
+
+def _observed_span(run: Trajectory) -> Trajectory:
+    """Without the ends in which nothing is observed, lest they become the validation data."""
+    seen = (~run.x.isnan()).any(dim=2).any(dim=0).nonzero()[:, 0].tolist() or [0, -1]
+    return run if len(seen) == run.num_samples > 2 else run.between(seen[0], seen[-1] + 1)

@@ -62,6 +62,21 @@ def test_train_then_evaluate_predict_and_inspect(graphdyn):
     assert "1 run(s) of 300 samples, time step 0.1" in graphdyn("inspect", "rig.csv")
 
 
+def test_a_files_own_time_stamps_outrank_the_step_of_training(graphdyn):
+    graphdyn("train", *RIG, "--dt", 0.05, "--time", "discrete", "--max-steps", 1, "--out", "fit")
+    assert "step is 0.1." in graphdyn("evaluate", "fit", "rig.csv", fails=True)
+
+
+def test_a_graph_model_is_not_scored_without_its_edges(graphdyn):
+    x = np.random.default_rng(0).normal(size=(20, 3, 1))
+    np.savez("graph.npz", t=np.arange(20), x=x, links=[[0, 1], [1, 2], [2, 0]])
+    graphdyn("train", "graph.npz", "--edges", "links", "--max-steps", 1, "--out", "fit")
+    graphdyn("predict", "fit", "graph.npz", "--out", "forecast.npz")
+    assert json.loads(graphdyn("evaluate", "fit", "forecast.npz", "--json"))["rmse"] == 0
+    Path("fit/model.safetensors").rename("moved.safetensors")
+    assert "--edges" in graphdyn("evaluate", "moved.safetensors", "graph.npz", fails=True)
+
+
 def test_the_resolved_recipe_repeats_the_fit(graphdyn):
     Path("jobs").mkdir()
     Path("jobs/job.yaml").write_text(

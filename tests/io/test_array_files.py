@@ -63,7 +63,7 @@ def test_node_major_columns_with_a_changing_adjacency_matrix(read):
     assert second["t"].tolist() == [0, 1, 2, 3, 4]
 
 
-@pytest.mark.parametrize("choice", [{"x": "trial_*"}, {"runs": ["trial_0", "trial_1"]}])
+@pytest.mark.parametrize("choice", [{"runs": "trial_*"}, {"runs": ["trial_0", "trial_1"]}])
 def test_one_array_for_each_run_with_a_list_of_pairs(read, choice):
     arrays = {"trial_0": numbered(5, 4, 3), "trial_1": numbered(7, 4, 3)}
     arrays["bones"] = np.array([[1, 0], [2, 1], [1, 2]])
@@ -99,6 +99,8 @@ def test_matlab_cells_are_runs_and_nodes_count_from_one(read):
         ({"t": T, "x": numbered(4, 2)}, {}, r"5 samples, but 'x' has shape \[4, 2\]"),
         ({"t": T, "x": numbered(5, 5, 2)}, {}, r"may be \[T, N, F\] or \[runs, T, F\]"),
         ({"t": T, "x": numbered(3, 5, 2), "p": numbered(2, 1)}, {}, "3 runs, but 'p' has 2"),
+        ({"x": numbered(9, 3, 2)}, {"dt": 1}, r"may be \[T, N, F\]"),
+        ({"t": T, "x": numbered(3, 5, 2), "p": numbered(3)}, {}, "one value for each"),
         ({"t": T, "x": np.array(list("abcde"))}, {}, "real numbers"),
         ({"t": T, "x": numbered(5, 4), "adj": np.eye(3)}, {}, "3 nodes cannot share"),
     ],
@@ -106,6 +108,10 @@ def test_matlab_cells_are_runs_and_nodes_count_from_one(read):
 def test_faulty_or_ambiguous_arrays_get_their_cause(read, arrays, options, message):
     with pytest.raises(gd.DataError, match=message):
         read(arrays, **options)
+
+
+def test_a_state_called_p_is_no_parameter(read):
+    assert "params" not in read({"t": T, "q": T, "p": T}, x=["q", "p"])[0]
 
 
 @given(st.floats(0, 0.95), st.sampled_from([".npz", ".mat"]))

@@ -86,6 +86,20 @@ def test_empty_cells_are_missing_observations(read):
     np.testing.assert_array_equal(run.x[0], [[1, np.nan], [np.nan, 2], [np.nan, 3], [4, 5]])
 
 
+def test_without_time_stamps_no_sample_vanishes_and_none_appears(read):
+    assert read("a,b\nNaN,NaN\n1,2\n\n3,4\n", dt=1)[0].num_samples == 3
+    assert read("0,1\n0.5,2.5\n1.5,3.5\n", dt="1/4")[0].t.tolist() == [0, 0.25]
+    for text in ("a,b\n1,2\n,\n3,4\n", 'a\n1\n""\n3\n'):
+        with pytest.raises(gd.DataError, match="Line 3 is empty"):
+            read(text, dt=1)
+
+
+@pytest.mark.parametrize("head", ["time,1,2", "time,a,b\ns,m,m/s"])
+def test_headers_with_numbers_or_bare_units(read, head):
+    (run,) = read(head + "\n0,1.5,2.5\n")
+    assert ",".join([run.names.t, *run.names.x]) == head.split()[0]
+
+
 def test_a_run_column_separates_runs_with_their_parameters(read):
     runs = read("trial,t,y,k\nb,0,1,7\nb,1,2,\na,0,3,9\na,2,4,9\n", runs="trial", params="k")
     assert [run.x.flatten().tolist() for run in runs] == [[1, 2], [3, 4]]

@@ -177,8 +177,8 @@ def test_named_channels_are_matched_by_name():
     def named(x, x_names, u_names=("f",)):
         return gd.Trajectory.from_arrays(run.t, x, arrays["u"], x_names=x_names, u_names=u_names)
 
-    swapped = model.predict(named(arrays["x"][..., ::-1], ["p", "q"]))
-    assert swapped.names.x == ("p", "q")
+    swapped = model.predict(named(arrays["x"][..., ::-1], ["P", "Q"]))
+    assert swapped.names.x == ("P", "Q")
     assert torch.equal(swapped.x.flip(2), expected)
     wider = named(arrays["x"][..., [1, 1, 0]], ["other", "p", "q"])
     assert torch.equal(model.predict(wider).x, expected)

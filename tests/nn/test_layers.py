@@ -75,6 +75,9 @@ class NeedsPositions(torch.nn.Linear):
         ({"name": "GATConv", "head": 2}, "Did you mean 'heads'"),
         (partial(GCNConv, cached=True), "cached=False"),
         (partial(GATConv, heads=3), r"\[5, 2\], but returned \[5, 6\]"),
+        ("ChebConv", "Bind other arguments"),
+        ("GINConv", "not built from"),
+        (lambda size, out: SAGEConv(-1, out), "in place of -1"),
         (NeedsPositions, r"requires \['pos'\]"),
     ],
 )

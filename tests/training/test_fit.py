@@ -149,6 +149,13 @@ def test_scales_come_from_the_training_part_alone():
     assert model.schema.scales["x"].shift == (39.5,)
 
 
+def test_an_unobserved_end_does_not_become_the_validation_data():
+    run = oscillator(0.1 * np.arange(100))
+    run.x[:, 60:] = torch.nan
+    report = gd.fit(small(), run, max_steps=1, seed=np.int64(1))
+    assert not report.validation_runs[0].x.isnan().any()
+
+
 def test_a_ruinous_stage_leaves_the_best_weights():
     model = small()
     good, ruinous = Stage("one_step", 300), Stage(Rollout(30), 30, lr=1e6, optimizer="adam")
