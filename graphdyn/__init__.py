@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from graphdyn import analysis, data, integrate, io, models, nn, systems, training
     from graphdyn.data import Trajectory
     from graphdyn.io import load, load_model, save
-    from graphdyn.training import fit
+    from graphdyn.training import fit, tune
 
 __all__ = [
     "CheckpointError",
@@ -30,9 +30,17 @@ __all__ = [
     "save",
     "systems",
     "training",
+    "tune",
 ]
 
-_HOMES = {"Trajectory": "data", "load": "io", "load_model": "io", "save": "io", "fit": "training"}
+_HOMES = {
+    "Trajectory": "data",
+    "load": "io",
+    "load_model": "io",
+    "save": "io",
+    "fit": "training",
+    "tune": "training",
+}
 
 
 def __getattr__(name: str) -> Any:

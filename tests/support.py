@@ -81,7 +81,10 @@ def random_model(runs, **options):
 
 def unit_schema(step=0.1, has_edges=False, **channels):
     """A schema that scales nothing and divides no step."""
-    scales = {key: Scale((0.0,) * width, (1.0,) * width) for key, width in channels.items()}
+    scales = {
+        key: Scale((0.0,) * width, (1.0,) * width, (True,) * width)
+        for key, width in channels.items()
+    }
     return Schema(Names(), scales, 1.0, step, 1e9, evenly_sampled=True, has_edges=has_edges)
 
 
@@ -90,7 +93,7 @@ def true_model(matrix=None, **options):
     matrix = np.hstack([A, B]) if matrix is None else np.asarray(matrix, dtype=float)
     states, inputs = len(matrix), matrix.shape[1] - len(matrix)
     schema = unit_schema(x=states, **({"u": inputs} if inputs else {}))
-    model = gd.models.LDM(**options).double().build(schema)
+    model = gd.models.LDM(**options).double().build(schema=schema)
     model.parts.processor.module.node.start_as(torch.from_numpy(matrix))
     return model
 

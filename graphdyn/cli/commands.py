@@ -67,11 +67,19 @@ def train(
     ] = None,
     stages: Annotated[str | None, Option(help="Objectives in turn, as in weak,rollout.")] = None,
     resume: Annotated[bool, Option("--resume", help="Go on with an interrupted fit.")] = False,
-    model: Annotated[str | None, Option(help="The family.", show_default="LDM")] = None,
+    model: Annotated[
+        str | None, Option(help="LDM, SDM, LFM, KM or PhysicsInfused.", show_default="LDM")
+    ] = None,
     history: Annotated[int | None, Option(help="Samples that start a forecast.")] = None,
     latent: Annotated[int | None, Option(help="Latent states on each node.")] = None,
     time: Annotated[str | None, Option(help="continuous or discrete.")] = None,
     solver: Annotated[str | None, Option(help="euler, midpoint, rk4 or dopri5.")] = None,
+    feature: Annotated[str | None, Option(help="LFM, KM: auto, lti, kbf1 or kbf2.")] = None,
+    kernel: Annotated[str | None, Option(help="KM: gaussian, matern, diffusion, ...")] = None,
+    physics: flags.Physics = None,
+    option: Annotated[
+        list[str] | None, Option(help="Any other option of the model, as in hidden_states=1.")
+    ] = None,
     interpolation: Annotated[str | None, Option(help="Of inputs: hold, linear or cubic.")] = None,
     t: flags.T = None,
     dt: flags.Dt = None,
@@ -96,6 +104,9 @@ def train(
             time=time,
             solver=solver,
             interpolation=interpolation,
+            feature=feature,
+            kernel=kernel,
+            physics=physics,
         ),
         "fit": given(
             max_seconds=max_seconds,
@@ -106,7 +117,7 @@ def train(
             stages=stages and stages.split(","),
         ),
     }
-    jobs.train(source, overrides, out, resume)
+    jobs.train(source, overrides, option or [], out, resume)
 
 
 @app.command()
@@ -116,6 +127,7 @@ def predict(
     data: flags.DataPath,
     out: Annotated[Path, Option(help="The CSV or npz file to write.")],
     device: flags.Device = None,
+    physics: flags.Physics = None,
     t: flags.T = None,
     dt: flags.Dt = None,
     x: flags.X = None,
@@ -130,7 +142,7 @@ def predict(
     """Forecast each run of a file from its first samples. Later states may be empty."""
     from graphdyn.cli import jobs
 
-    jobs.predict(model, data, reading_options(context.params), out, device)
+    jobs.predict(jobs.Saved(model, physics, device), data, reading_options(context.params), out)
 
 
 @app.command()
@@ -144,6 +156,7 @@ def evaluate(
     plot: Annotated[Path | None, Option(help="An image of the first run's forecast.")] = None,
     as_json: Annotated[bool, Option("--json", help="Print the scores as JSON.")] = False,
     device: flags.Device = None,
+    physics: flags.Physics = None,
     t: flags.T = None,
     dt: flags.Dt = None,
     x: flags.X = None,
@@ -158,7 +171,8 @@ def evaluate(
     """Score free-run forecasts of a file, beside two trivial forecasts."""
     from graphdyn.cli import jobs
 
-    jobs.evaluate(model, data, reading_options(context.params), skip, plot, as_json, device)
+    saved = jobs.Saved(model, physics, device)
+    jobs.evaluate(saved, data, reading_options(context.params), skip, plot, as_json)
 
 
 @app.command()

@@ -16,6 +16,10 @@ ModelPath = Annotated[Path, Argument(help="A checkpoint, or the folder that trai
 DataPath = Annotated[Path, Argument(help="A CSV, npz or MAT file.")]
 Seed = Annotated[int | None, Option(help="Fixes every random choice.", show_default="0")]
 Device = Annotated[str | None, Option(help="cpu, cuda or cuda:N.", show_default="cpu")]
+Physics = Annotated[
+    str | None,
+    Option(help="PhysicsInfused: your function, as in model.py:physics. The file is run."),
+]
 
 T = Annotated[str | None, _reading_flag("--t", help="The column or array of time stamps.")]
 Dt = Annotated[str | None, _reading_flag(help="The time step, or the column that holds it.")]

@@ -2,6 +2,7 @@
 
 import re
 import sys
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +17,29 @@ from graphdyn.io.checkpoint import read_checkpoint
 from graphdyn.io.native import HEADER
 from graphdyn.io.writing import check_suffix
 from graphdyn.models import Model
-from graphdyn.training.recipe import Recipe
+from graphdyn.training.recipe import Recipe, imported, parse_yaml
 from graphdyn.training.run_folder import RunFolder, scores_as_json
+
+
+@dataclass(frozen=True)
+class Saved:
+    """A checkpoint, or the folder of a fit, with what it takes to open it."""
+
+    source: Path
+    physics: str | None
+    device: str | None
+
+    def open(self, data: Path, reading: dict[str, Any]) -> tuple[Model, list[Trajectory]]:
+        checkpoint = _checkpoint_in(self.source)
+        # Only a flag runs code: a recipe that came with somebody's checkpoint does not.
+        code = {"physics": imported(self.physics)} if self.physics else {}
+        if not code and read_checkpoint(checkpoint).description["options"].get("physics"):
+            raise OptionError(f"{checkpoint} holds no code. Name its physics: --physics FILE:NAME.")
+        model = io.load_model(checkpoint, **code).to(available_device(self.device or "cpu"))
+        folder = RunFolder(checkpoint.parent)
+        trained = folder.recipe.is_file() and folder.model == checkpoint
+        usual = Recipe.read(folder.recipe).data if trained else {}
+        return model, read_for(model.schema, data, reading, usual)
 
 
 def demo(out: Path | None, fit_options: dict[str, Any]) -> None:
@@ -50,7 +72,14 @@ def simulate(name: str, nodes: str | None, out: Path, options: dict[str, Any]) -
     print(f"Wrote {out}: {summarise_runs(runs)}")
 
 
-def train(source: Path, overrides: dict[str, Any], out: Path | None, resume: bool) -> None:
+def train(
+    source: Path, overrides: dict[str, Any], options: list[str], out: Path | None, resume: bool
+) -> None:
+    for option in options:
+        name, equals, value = option.partition("=")
+        if not equals:
+            raise OptionError(f"--option takes name=value, got {option!r}.")
+        overrides["model"][name.replace("-", "_")] = parse_yaml(value, option)
     if source.is_dir():
         if not resume or out is not None:
             raise OptionError(f"{source} is a folder. To go on with its fit, add --resume alone.")
@@ -76,29 +105,26 @@ def _train(recipe: Recipe, folder: RunFolder, resume: bool) -> Model:
     return model
 
 
-def predict(
-    source: Path, data: Path, reading: dict[str, Any], out: Path, device: str | None
-) -> None:
+def predict(saved: Saved, data: Path, reading: dict[str, Any], out: Path) -> None:
     check_suffix(out)
     _check_unused(out)
-    model, runs = _open(source, data, reading, device)
+    model, runs = saved.open(data, reading)
     forecasts = model.predict(runs)
     io.save(out, forecasts)
     print(f"Wrote {out}: {summarise_runs(forecasts)}")
 
 
 def evaluate(
-    source: Path,
+    saved: Saved,
     data: Path,
     reading: dict[str, Any],
     skip: int | None,
     plot: Path | None,
     as_json: bool,
-    device: str | None,
 ) -> None:
     if plot is not None:
         _check_unused(plot)
-    model, runs = _open(source, data, reading, device)
+    model, runs = saved.open(data, reading)
     evaluation = analysis.evaluate(model, runs, skip=skip)
     if plot is not None:
         _plot(evaluation, model, plot)
@@ -126,17 +152,6 @@ def inspect(path: Path, reading: dict[str, Any]) -> None:
 
 def _checkpoint_in(path: Path) -> Path:
     return RunFolder(path).model if path.is_dir() else path
-
-
-def _open(
-    source: Path, data: Path, reading: dict[str, Any], device: str | None
-) -> tuple[Model, list[Trajectory]]:
-    checkpoint = _checkpoint_in(source)
-    model = io.load_model(checkpoint).to(available_device(device or "cpu"))
-    folder = RunFolder(checkpoint.parent)
-    trained = folder.recipe.is_file() and folder.model == checkpoint
-    usual = Recipe.read(folder.recipe).data if trained else {}
-    return model, read_for(model.schema, data, reading, usual)
 
 
 def _check_unused(path: Path) -> None:

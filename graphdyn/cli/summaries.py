@@ -27,7 +27,9 @@ def summarise_runs(runs: list[Trajectory]) -> str:
 
 def summarise_checkpoint(checkpoint: Checkpoint) -> str:
     described, schema = checkpoint.description, checkpoint.schema
-    options = ", ".join(f"{k}={v}" for k, v in described["options"].items() if v is not None)
+    options = ", ".join(
+        f"{k}={v}" for k, v in described["options"].items() if v not in (None, [], {})
+    )
     weights = sum(tensor.numel() for tensor in checkpoint.weights.values())
     lines = [
         f"{described['family']}({options})",

@@ -3,7 +3,7 @@
 from graphdyn.data.batching import TrajectoryDataset, TrajectoryLoader, as_runs, collate
 from graphdyn.data.names import Names
 from graphdyn.data.schema import Schema
-from graphdyn.data.splits import split
+from graphdyn.data.splits import k_folds, split
 from graphdyn.data.trajectory import Trajectory
 from graphdyn.data.windows import Windows
 
@@ -16,5 +16,6 @@ __all__ = [
     "Windows",
     "as_runs",
     "collate",
+    "k_folds",
     "split",
 ]

@@ -21,6 +21,8 @@ class Scale:
 
     shift: tuple[float, ...]
     scale: tuple[float, ...]
+    varies: tuple[bool, ...]
+    """False for a channel that was constant."""
 
     @classmethod
     def fit(cls, values: Tensor, centre: bool = True) -> Self:
@@ -32,7 +34,7 @@ class Scale:
         # What varies by rounding alone is constant; its own size is then the only scale at hand.
         varies = spread > 1e-13 * mean.abs()
         scale = spread.where(varies, mean.abs().where(mean != 0, 1.0))
-        return cls(tuple(shift.tolist()), tuple(scale.tolist()))
+        return cls(tuple(shift.tolist()), tuple(scale.tolist()), tuple(varies.tolist()))
 
     def __len__(self) -> int:
         return len(self.scale)
@@ -47,6 +49,9 @@ class Scale:
 
     def apply_to_change(self, change: Tensor) -> Tensor:
         return change / self._tensors(change)[1]
+
+    def undo_change(self, change: Tensor) -> Tensor:
+        return change * self._tensors(change)[1]
 
     def _tensors(self, like: Tensor) -> Tensor:
         return torch.tensor([self.shift, self.scale], dtype=torch.float64, device=like.device)

@@ -8,6 +8,7 @@ from graphdyn.data.batching import Runs, as_runs
 from graphdyn.data.schema import long_step
 from graphdyn.data.trajectory import Trajectory
 from graphdyn.errors import OptionError
+from graphdyn.options import check_count
 
 _PAUSE = 10
 
@@ -40,6 +41,35 @@ def split(
             validation.append(run.between(cut))
         training.append(run.between(0, cut))
     return training, validation
+
+
+def k_folds(
+    runs: Runs, count: int = 3, seed: int = 0
+) -> list[tuple[list[Trajectory], list[Trajectory]]]:
+    """Training and held-out runs for each fold; every sample is held out once.
+
+    Folds are groups of whole runs or, with fewer runs than folds, blocks of time. What lies
+    before and after a held-out block trains as two runs.
+    """
+    check_count("folds", count, least=2)
+    listed = as_runs(runs)
+    if len(listed) >= count:
+        fold_of = torch.randperm(len(listed), generator=torch.Generator().manual_seed(seed)) % count
+        pieces = list(zip(fold_of.tolist(), listed, strict=True))
+        return [
+            ([run for k, run in pieces if k != fold], [run for k, run in pieces if k == fold])
+            for fold in range(count)
+        ]
+    folds = []
+    for fold in range(count):
+        ends = [[k * run.num_samples // count for k in (fold, fold + 1)] for run in listed]
+        cut = [
+            (r.between(0, a), r.between(a, b), r.between(b))
+            for r, (a, b) in zip(listed, ends, strict=True)
+        ]
+        around = [part for before, _, after in cut for part in (before, after) if part.num_samples]
+        folds.append((around, [block for _, block, _ in cut]))
+    return folds
 
 
 def cut_at_pauses(run: Trajectory) -> list[Trajectory]:

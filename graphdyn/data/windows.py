@@ -1,6 +1,6 @@
 """Batches of windows cut from many runs, by indexing alone: nothing is collated per batch."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import torch
 from torch import Tensor
@@ -50,6 +50,13 @@ class Windows:
         """At most `count` windows, spread evenly over all runs."""
         count = min(count, self.count(length))
         return self._at(torch.arange(count, dtype=torch.float64) / count, length)
+
+    def sweep(self, length: int, stride: int, rows: int) -> Iterator[Trajectory]:
+        """A window at every `stride`-th sample of each run, in batches of about `rows` states."""
+        run, rank, _ = _members((self._starts(length) - 1) // stride + 1)
+        count = max(int(rows / self.mean_nodes / length), 1)
+        for runs, ranks in zip(run.split(count), rank.split(count), strict=True):
+            yield self.cut(runs, ranks * stride, length)
 
     def _starts(self, length: int) -> Tensor:
         return (self.lengths - length).clamp(min=0) + 1

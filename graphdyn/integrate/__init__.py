@@ -1,10 +1,11 @@
 """Stepping rules, input interpolation and the rollout loop."""
 
 from graphdyn.integrate.adaptive import DormandPrince
+from graphdyn.integrate.exponential import Exponential
 from graphdyn.integrate.inputs import INTERPOLATIONS, input_curve
 from graphdyn.integrate.rollout import check_finite, rollout
 from graphdyn.integrate.runge_kutta import RK4, Euler, Midpoint, RungeKutta
-from graphdyn.integrate.solver import Discrete, Field, Solver, as_solver
+from graphdyn.integrate.solver import Discrete, Field, Solver
 from graphdyn.integrate.timeline import Interval, Timeline
 
 __all__ = [
@@ -13,13 +14,13 @@ __all__ = [
     "Discrete",
     "DormandPrince",
     "Euler",
+    "Exponential",
     "Field",
     "Interval",
     "Midpoint",
     "RungeKutta",
     "Solver",
     "Timeline",
-    "as_solver",
     "check_finite",
     "input_curve",
     "rollout",

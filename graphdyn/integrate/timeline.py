@@ -8,6 +8,7 @@ from torch import Tensor
 from torch_geometric.data import Data
 
 from graphdyn.data import Trajectory
+from graphdyn.data.folding import fold, repeated
 from graphdyn.errors import DataError
 
 _MOST_PIECES = 1000
@@ -59,9 +60,11 @@ class Timeline:
         self.most_pieces = [1] * len(self)
         if longest_step is not None and len(self):
             self._divide(steps / longest_step)
+        timed = batch.edge_attr is not None and batch.edge_attr.dim() == 3
+        self._timed_attr = batch.edge_attr if timed else None
         self._constants = Data(
             edge_index=batch.edge_index,
-            edge_attr=batch.edge_attr,
+            edge_attr=None if timed else batch.edge_attr,
             node_attr=batch.node_attr,
             params=None if batch.params is None else batch.params[batch.batch],
             batch=batch.batch,
@@ -87,8 +90,8 @@ class Timeline:
         batch, state = self.batch, copy.copy(self._constants)
         if batch.u is not None:
             state.u = batch.u[:, k]
-        if state.edge_attr is not None and state.edge_attr.dim() == 3:
-            state.edge_attr = state.edge_attr[:, k]
+        if self._timed_attr is not None:
+            state.edge_attr = self._timed_attr[:, k]
         return state if batch.edge_mask is None else _keep_edges(state, batch.edge_mask[:, k])
 
     def interval(self, k: int) -> Interval:
@@ -105,22 +108,15 @@ class Timeline:
 
     def states(self, start: int = 0, stop: int | None = None) -> Data:
         """The surroundings at a range of samples as one disjoint union, in the order of `fold`."""
-        batch, constants = self.batch, self._constants
-        samples = slice(start, stop)
+        batch, samples = self.batch, slice(start, stop)
         count = len(range(batch.num_samples)[samples])
         if count == 1:
             return self.state(start)
-        copy_index = torch.arange(count, device=batch.x.device)[:, None]
-        state = Data(
-            edge_index=(batch.edge_index[:, None] + copy_index * len(batch.x)).flatten(1),
-            batch=(batch.batch + copy_index * self.num_graphs).flatten(),
-            u=None if batch.u is None else fold(batch.u[:, samples]),
-        )
-        for key in ("edge_attr", "node_attr", "params"):
-            if key in constants:
-                values = constants[key]
-                timed = values.dim() == 3
-                state[key] = fold(values[:, samples]) if timed else values.repeat(count, 1)
+        state = repeated(self._constants, count)
+        if batch.u is not None:
+            state.u = fold(batch.u[:, samples])
+        if self._timed_attr is not None:
+            state.edge_attr = fold(self._timed_attr[:, samples])
         if batch.edge_mask is None:
             return state
         return _keep_edges(state, fold(batch.edge_mask[:, samples]))
@@ -136,16 +132,6 @@ class Timeline:
             None if self.pieces is None else self.pieces[start:].flatten(0, 1),
             max(self.most_pieces[start:]),
         )
-
-
-def fold(series: Tensor) -> Tensor:
-    """[N, T, ...] as [T·N, ...]: each sample becomes a copy of the graph."""
-    return series.transpose(0, 1).flatten(0, 1)
-
-
-def unfold(rows: Tensor, nodes: int) -> Tensor:
-    """The inverse of `fold`."""
-    return rows.unflatten(0, (-1, nodes)).transpose(0, 1)
 
 
 def _keep_edges(state: Data, mask: Tensor) -> Data:

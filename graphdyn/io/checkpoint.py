@@ -10,14 +10,13 @@ from pydantic import TypeAdapter
 from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
+from graphdyn.choices import custom_names
 from graphdyn.data import Schema
 from graphdyn.errors import CheckpointError
 from graphdyn.files import PathLike
 from graphdyn.models import FAMILIES, Model
 from graphdyn.models.description import FORMAT_VERSION, checksum
-from graphdyn.models.options import LAYER_ROLES
-from graphdyn.nn import LayerFactory
-from graphdyn.options import suggests_options, unknown_name
+from graphdyn.options import unknown_name
 
 TRAINING_PREFIX = "training."
 """Tensors under this prefix let a fit resume. All others are the model's best weights."""
@@ -36,6 +35,15 @@ class Checkpoint:
     @property
     def weights(self) -> dict[str, Tensor]:
         return {k: v for k, v in self.tensors.items() if not k.startswith(TRAINING_PREFIX)}
+
+    def restore(self, model: Model, weights: dict[str, Tensor]) -> None:
+        try:
+            model.restore(self.schema, weights)
+        except RuntimeError as error:
+            cause = " ".join(str(error).split())
+            raise CheckpointError(
+                f"The weights in {self.path} do not fit the layers given: {cause}"
+            ) from None
 
 
 def read_checkpoint(path: PathLike) -> Checkpoint:
@@ -63,40 +71,22 @@ def read_checkpoint(path: PathLike) -> Checkpoint:
     return Checkpoint(path, description, tensors)
 
 
-@suggests_options
-def load_model(
-    path: PathLike,
-    *,
-    encoder: LayerFactory | None = None,
-    processor: LayerFactory | None = None,
-    decoder: LayerFactory | None = None,
-) -> Model:
+def load_model(path: PathLike, **code: Any) -> Model:
     """The model that `Model.save` or `fit` wrote, on the CPU.
 
-    A checkpoint holds no code, so pass again any layer that is not stock PyG.
+    A checkpoint holds no code, so pass again each option that was your own, as in
+    `processor=MyLayer` or `physics=f`.
     """
     checkpoint = read_checkpoint(path)
     described = checkpoint.description
     if described["family"] not in FAMILIES:
         raise CheckpointError(f"{path}: {unknown_name('family', described['family'], FAMILIES)}")
-    options = dict(described["options"])
-    for role, factory in zip(LAYER_ROLES, (encoder, processor, decoder), strict=True):
-        if factory is not None:
-            options[role] = factory
-        elif name := (options[role] or {}).get("custom"):
+    for option, value in described["options"].items():
+        if option not in code and (names := custom_names(value)):
             raise CheckpointError(
-                f"{path} uses your own {role}, {name}, and a checkpoint holds no code. Pass it "
-                f"again: graphdyn.load_model(path, {role}=...)."
+                f"{path} uses your own {option}, {', '.join(names)}, and a checkpoint holds no "
+                f"code. Pass it again: graphdyn.load_model(path, {option}=...)."
             )
-    model = FAMILIES[described["family"]](**options).to(getattr(torch, described["dtype"]))
-    load_weights(model.build(checkpoint.schema), checkpoint.weights, checkpoint.path)
+    model = FAMILIES[described["family"]](**described["options"] | code)
+    checkpoint.restore(model.to(getattr(torch, described["dtype"])), checkpoint.weights)
     return model.eval()
-
-
-def load_weights(model: Model, weights: dict[str, Tensor], path: Path) -> None:
-    try:
-        model.load_state_dict(weights)
-    except RuntimeError as error:
-        raise CheckpointError(
-            f"The weights in {path} do not fit the layers given: {' '.join(str(error).split())}"
-        ) from None

@@ -10,6 +10,7 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
+from graphdyn.choices import described
 from graphdyn.files import PathLike, atomic_write
 from graphdyn.models.options import LAYER_ROLES, Options
 from graphdyn.nn.stock import describe_factory
@@ -21,27 +22,28 @@ FORMAT_VERSION = 1
 
 
 def describe_options(options: Options) -> dict[str, Any]:
-    described = {field.name: getattr(options, field.name) for field in fields(options)}
-    described["hidden"] = list(options.hidden)
-    if options.time == "continuous":
-        described["solver"] = options.stepping_rule().describe()
+    settings = {field.name: described(getattr(options, field.name)) for field in fields(options)}
     for role in LAYER_ROLES:
         if factory := options.factory(role):
-            described[role] = describe_factory(factory)
-    return described
+            settings[role] = describe_factory(factory)
+    return settings
 
 
 def write(path: PathLike, model: "Model", tensors: Mapping[str, Tensor], **sections: Any) -> None:
     """One safetensors file, with the description as JSON in its metadata."""
-    described = {
+    # Defaults are written out, so that the file means the same if they change.
+    settled = {"history": model.history, "interpolation": model.options.interpolation or "hold"}
+    if model.options.time == "continuous":
+        settled["solver"] = model.solver.describe()
+    contents = {
         "format": FORMAT_VERSION,
         "family": type(model).__name__,
-        "options": describe_options(model.options),
+        "options": describe_options(model.options) | settled,
         "dtype": str(model.like.dtype).removeprefix("torch."),
         "schema": asdict(model.schema),
         **sections,
     }
-    text = json.dumps(described, default=lambda numpy_number: numpy_number.item())
+    text = json.dumps(contents, default=lambda numpy_number: numpy_number.item())
     # Copies, because safetensors refuses weights that a user's layer shares.
     stored = {
         key: value.detach().to("cpu", memory_format=torch.contiguous_format, copy=True)

@@ -11,6 +11,9 @@ here are scaled.
 from torch import Tensor, nn
 from torch_geometric.data import Data
 
+from graphdyn.models.parts import Bilinear
+from graphdyn.nn.linear_operator import LinearOperator
+
 
 class FiveParts(nn.Module):
     """With `projected`, the dynamics sees encoder(decoder(z), u) in place of z."""
@@ -39,3 +42,10 @@ class FiveParts(nn.Module):
         s = self.feature(z, state)
         r = self.processor(s, state)
         return self.composer(z, r, state)
+
+    def shared_matrix(self) -> Tensor | None:
+        """[L, L] the matrix of z in z', if the dynamics is linear and the same on every node."""
+        operator, feature = self.processor, self.feature
+        if isinstance(operator, LinearOperator) and operator.is_nodewise and not self.projected:
+            return None if isinstance(feature, Bilinear) else operator.weight[:, : operator.latent]
+        return None

@@ -1,9 +1,10 @@
 """The latent dynamics model."""
 
 from graphdyn.data import Schema
+from graphdyn.models.autoencoders import autoencoder
 from graphdyn.models.five_parts import FiveParts
 from graphdyn.models.model import Model
-from graphdyn.models.networks import CONSTANTS, autoencoder, network
+from graphdyn.models.networks import CONSTANTS, network
 from graphdyn.models.parts import Direct, Identity, Skip
 
 
@@ -16,7 +17,7 @@ class LDM(Model):
 
     def choose_parts(self, schema: Schema) -> FiveParts:
         options = self.options
-        coder = autoencoder(options, schema)
+        coder = autoencoder(options, schema, self.chain)
         channels = (coder.latent, coder.latent)
         return FiveParts(
             encoder=coder.encoder,

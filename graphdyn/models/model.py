@@ -2,8 +2,8 @@
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from dataclasses import fields
+from collections.abc import Callable, Mapping
+from dataclasses import fields, replace
 from typing import Any, ClassVar, Self, overload
 
 import torch
@@ -12,17 +12,17 @@ from torch_geometric.data import Data
 
 from graphdyn.data import Schema, Trajectory, as_runs
 from graphdyn.data.batching import Runs, harmonise
+from graphdyn.data.folding import fold, unfold
 from graphdyn.data.windows import delays
 from graphdyn.errors import DataError, GraphdynError
 from graphdyn.files import PathLike
 from graphdyn.integrate import Timeline, rollout
-from graphdyn.integrate.timeline import fold, unfold
 from graphdyn.models import description, prediction
 from graphdyn.models.five_parts import FiveParts
 from graphdyn.models.options import Options
 from graphdyn.models.parts import Identity
-from graphdyn.models.preparation import prepare, prepare_state
-from graphdyn.nn import Layer
+from graphdyn.models.preparation import complete_rows, prepare, prepare_state
+from graphdyn.nn.transforms import Chain
 from graphdyn.options import check_choice, suggests_options
 from graphdyn.seeding import seeded
 
@@ -39,7 +39,10 @@ class Model(nn.Module, ABC):
     """
 
     options_type: ClassVar[type[Options]] = Options
+    default_dtype: ClassVar[torch.dtype] = torch.float32
+    options: Any
     parts: FiveParts
+    chain: Chain
     like: Tensor
 
     def __init_subclass__(cls) -> None:
@@ -49,23 +52,48 @@ class Model(nn.Module, ABC):
         super().__init__()
         for name in options:
             check_choice("option", name, [field.name for field in fields(self.options_type)])
-        self.options = self.options_type(**options)
-        self.solver = self.options.stepping_rule()
+        self._adopt(self.options_type(**options))
         self._schema: Schema | None = None
         # Follows `.double()` and `.cuda()` while there are no weights yet to do so.
-        self.register_buffer("like", torch.empty(0, dtype=torch.float32), persistent=False)
+        self.register_buffer("like", torch.empty(0, dtype=self.default_dtype), persistent=False)
 
     @abstractmethod
     def choose_parts(self, schema: Schema) -> FiveParts:
-        """Untrained parts with the sizes of the data."""
+        """Untrained parts with the sizes of the data, around the fitted `self.chain`."""
 
-    def build(self, data: Runs | Schema, seed: int = 0) -> Self:
-        """Take sizes and scales from the data, and draw new weights. `fit` does this by itself."""
-        schema = data if isinstance(data, Schema) else Schema.of(harmonise(as_runs(data)))
+    def choose(self, **options: Any) -> None:
+        """Settle options that were left open. Those that shape the parts need a new `build`."""
+        self._adopt(replace(self.options, **options))
+
+    def _adopt(self, options: Options) -> None:
+        self.options, self.solver = options, options.stepping_rule()
+        self._history = options.samples_read
+
+    def build(self, runs: Runs | None = None, seed: int = 0, schema: Schema | None = None) -> Self:
+        """Take sizes and scales from the runs or a schema, and draw new weights, as `fit` does."""
+        listed = [] if runs is None else harmonise(as_runs(runs))
+        schema, chain = schema or Schema.of(listed), self.options.chain()
+        if chain.transforms:
+            chain.fit(complete_rows(listed, self.history, schema))
+        return self._assemble(schema, chain, seed)
+
+    def restore(self, schema: Schema, weights: Mapping[str, Tensor]) -> Self:
+        """Build the parts that these weights belong to, and load them."""
+        chain = self.options.chain()
+        remembered = {key: value for key, value in weights.items() if key.startswith("chain.")}
+        nn.ModuleDict({"chain": chain}).load_state_dict(remembered)
+        self._assemble(schema, chain, 0).load_state_dict(weights)
+        return self.to(self.like.device)
+
+    def _assemble(self, schema: Schema, chain: Chain, seed: int) -> Self:
+        self.chain = chain.cpu()
         with seeded(seed, self.like.device):
-            self.parts = self.choose_parts(schema).to(self.like).train(self.training)
+            self.parts = self.choose_parts(schema)
         self._schema = schema
-        return self
+        return self.to(self.like).train(self.training)
+
+    def constrain(self) -> None:
+        """Bring the weights back within the family's constraints, after any change to them."""
 
     @property
     def is_built(self) -> bool:
@@ -80,11 +108,15 @@ class Model(nn.Module, ABC):
     @property
     def history(self) -> int:
         """How many leading samples of x `predict` reads. It reads no others."""
-        return self.options.history or 1
+        return self._history
 
     @property
     def has_autoencoder(self) -> bool:
         return not isinstance(self.parts.encoder, Identity)
+
+    @property
+    def learns_encoding(self) -> bool:
+        return next(self.parts.encoder.parameters(), None) is not None
 
     @overload
     def predict(self, runs: Trajectory, *, engine: str = ...) -> Trajectory: ...
@@ -136,7 +168,7 @@ class Model(nn.Module, ABC):
         return schema.conform(run)
 
     def prepare(self, batch: Trajectory) -> Trajectory:
-        return prepare(batch, self.schema, self.options.interpolation, self.like)
+        return prepare(batch, self.schema, self.options.interpolation or "hold", self.like)
 
     def timeline(self, prepared: Trajectory) -> Timeline:
         return Timeline(prepared, self.schema.longest_step / self.schema.time_scale)
@@ -157,7 +189,7 @@ class Model(nn.Module, ABC):
         if earlier and not self.schema.evenly_sampled:
             steps = timeline.dt[: stop - 1].transpose(0, 1) / self.schema.scaled_step
             seen.append(delays(steps - 1, earlier))
-        if earlier and isinstance(encoder := self.parts.encoder, Layer) and "u" in encoder.appended:
+        if earlier and getattr(self.parts.encoder, "reads_inputs", False):
             seen.append(delays(batch.u[:, : stop - 1], earlier))
         return torch.cat(seen, dim=2)
 

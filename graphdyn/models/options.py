@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 from graphdyn.errors import OptionError
-from graphdyn.integrate import INTERPOLATIONS, Discrete, Solver, as_solver
+from graphdyn.integrate import INTERPOLATIONS, Discrete, Exponential, Solver
 from graphdyn.nn import LayerFactory
 from graphdyn.nn.stock import LayerChoice, as_factory
+from graphdyn.nn.transforms import Chain, Standardise
 from graphdyn.options import check_choice, check_count
 
 LAYER_ROLES = ("encoder", "processor", "decoder")
@@ -25,11 +26,15 @@ class Options:
             are not measured.
         hidden: the widths of the hidden layers in each default network.
         solver: "euler", "midpoint", "rk4" (the default), "dopri5", or a `Solver`.
-        interpolation: what inputs do between samples: "hold", "linear" or "cubic".
+        interpolation: what inputs do between samples: "hold", "linear" or "cubic". By default
+            they are held, unless the data clearly says otherwise.
         prediction: "free" steps in z. "projected" shows the dynamics encode(decode(z), u).
+        transforms: fixed maps from `graphdyn.nn.transforms` that x passes before any encoder.
         encoder, processor, decoder: a callable `(in_channels, out_channels) -> Module`, or the
             name of a stock PyG layer.
     """
+
+    is_linear: ClassVar[bool] = False
 
     time: str = "continuous"
     autoencoder: str | None = None
@@ -37,15 +42,16 @@ class Options:
     history: int | None = None
     hidden: Sequence[int] = (64, 64)
     solver: str | Mapping[str, Any] | Solver | None = None
-    interpolation: str = "hold"
+    interpolation: str | None = None
     prediction: str | None = None
+    transforms: Sequence[Any] = ()
     encoder: LayerChoice | None = None
     processor: LayerChoice | None = None
     decoder: LayerChoice | None = None
 
     def __post_init__(self) -> None:
         check_choice("kind of time", self.time, ("continuous", "discrete"))
-        check_choice("interpolation", self.interpolation, INTERPOLATIONS)
+        check_choice("interpolation", self.interpolation or "hold", INTERPOLATIONS)
         if self.autoencoder is not None:
             check_choice("autoencoder", self.autoencoder, ("full", "state", "none"))
         if self.prediction is not None:
@@ -59,18 +65,27 @@ class Options:
             check_count("Each width in hidden", width)
         for role in LAYER_ROLES:
             self.factory(role)
-        self.stepping_rule()
+        if isinstance(self.transforms, str) or not isinstance(self.transforms, Sequence):
+            raise OptionError(f"transforms is a list such as [POD(3)], got {self.transforms!r}.")
         self._check_combination()
 
     def _check_combination(self) -> None:
-        if self.time == "discrete" and (
-            self.solver not in (None, "rk4") or self.interpolation != "hold"
-        ):
+        named = Solver.of(self.solver or "rk4")
+        if isinstance(named, Exponential) and not self.is_linear:
+            raise OptionError(
+                "The exponential propagator needs dynamics that is linear in z. Use an LFM, or "
+                "another solver."
+            )
+        delay = self.chain().delay
+        if self.chain().transforms and self.history not in (None, delay):
+            raise OptionError("With transforms, the history comes from a Delay among them.")
+        stepped = self.solver not in (None, "rk4") or self.interpolation not in (None, "hold")
+        if self.time == "discrete" and stepped:
             raise OptionError(
                 "A discrete model jumps from sample to sample, so it has no solver and no "
                 "interpolation. Drop those options, or use time='continuous'."
             )
-        if self.autoencoder == "none" and (self.remembers or self.encoder or self.decoder):
+        if self.autoencoder == "none" and (self.encodes_history or self.encoder or self.decoder):
             raise OptionError(
                 "autoencoder='none' means z = x, which leaves no room for a history, an encoder "
                 "or a decoder."
@@ -82,17 +97,34 @@ class Options:
 
     @property
     def remembers(self) -> bool:
-        return (self.history or 1) > 1
+        return self.samples_read > 1
+
+    @property
+    def samples_read(self) -> int:
+        return self.history or self.chain().delay
+
+    @property
+    def encodes_history(self) -> bool:
+        """Whether a network must turn several samples into one latent state."""
+        return self.remembers and not self.all_transforms()
 
     @property
     def leaves_state_open(self) -> bool:
         """Whether the user has said nothing about what the state is."""
         chosen = ("autoencoder", "latent", "history", "prediction", *LAYER_ROLES)
-        return all(getattr(self, name) is None for name in chosen)
+        return not self.transforms and all(getattr(self, name) is None for name in chosen)
 
     def factory(self, role: str) -> LayerFactory | None:
         choice = getattr(self, role)
         return None if choice is None else as_factory(role, choice)
 
+    def chain(self) -> Chain:
+        """The transforms, yet to be fitted."""
+        listed = self.all_transforms()
+        return Chain([*listed, Standardise()] if listed else [])
+
+    def all_transforms(self) -> list[Any]:
+        return list(self.transforms)
+
     def stepping_rule(self) -> Solver:
-        return Discrete() if self.time == "discrete" else as_solver(self.solver or "rk4")
+        return Discrete() if self.time == "discrete" else Solver.of(self.solver or "rk4")

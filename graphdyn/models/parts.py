@@ -4,12 +4,55 @@ import torch
 from torch import Tensor, nn
 from torch_geometric.data import Data
 
+from graphdyn.nn.context import Context
+from graphdyn.nn.linear_operator import outer
+
 
 class Identity(nn.Module):
     """The encoder and decoder of a model without an autoencoder, and the feature s = z."""
 
     def forward(self, z: Tensor, state: Data) -> Tensor:
         return z
+
+
+class Leading(nn.Module):
+    """The decoder of a latent state that begins with x."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.channels = channels
+
+    def forward(self, z: Tensor, state: Data) -> Tensor:
+        return z[:, : self.channels]
+
+
+class WithInputs(nn.Module):
+    """The feature s = [z, u]."""
+
+    def __init__(self, inputs: Context) -> None:
+        super().__init__()
+        self.inputs = inputs
+
+    def forward(self, z: Tensor, state: Data) -> Tensor:
+        return self.inputs(z, state)
+
+
+class Bilinear(WithInputs):
+    """The feature s = [z, z u], or s = [z, z u, u] if `additive`.
+
+    The product is taken about the user's zero, `origin = (z, u)`, which scaling has moved.
+    """
+
+    def __init__(self, inputs: Context, additive: bool, origin: tuple[list, list]) -> None:
+        super().__init__(inputs)
+        self.additive, self.origin = additive, origin
+
+    def forward(self, z: Tensor, state: Data) -> Tensor:
+        u = self.inputs(z[:, :0], state)
+        if self.additive:
+            return torch.cat([z, outer(u, z), u], dim=1)
+        z_zero, u_zero = map(z.new_tensor, self.origin)
+        return torch.cat([z, outer(u - u_zero, z - z_zero)], dim=1)
 
 
 class Direct(nn.Module):

@@ -9,8 +9,12 @@ from torch_geometric.data import Data
 from graphdyn.data import Schema, Trajectory
 from graphdyn.data.gaps import bridge_gaps
 from graphdyn.data.schema import SURROUNDINGS
+from graphdyn.data.windows import delays
 from graphdyn.errors import DataError
 from graphdyn.integrate import input_curve
+from graphdyn.nn.sampling import thin
+
+_MOST_ENTRIES = 2**20
 
 
 def prepare(batch: Trajectory, schema: Schema, interpolation: str, like: Tensor) -> Trajectory:
@@ -66,6 +70,18 @@ def prepare_state(state: Data, schema: Schema, like: Tensor) -> Data:
     if "params" in scaled and scaled.params.shape[:-1] != graph.shape:
         scaled.params = torch.atleast_2d(scaled.params)[graph]
     return scaled
+
+
+def complete_rows(runs: list[Trajectory], history: int, schema: Schema) -> Tensor:
+    """[M, history · F] the stretches without gaps, on which transforms are fitted."""
+    if history > 1 and not schema.evenly_sampled:
+        raise DataError("A Delay needs even time steps. Resample the runs, or use history instead.")
+    stretches = [delays(run.x, history).flatten(0, 1) for run in runs if run.num_samples >= history]
+    rows = torch.cat(stretches or [torch.empty(0, 1)]).detach()
+    rows = rows[~rows.isnan().any(dim=1)]
+    if len(rows) < 2:
+        raise DataError(f"Transforms need stretches of {history} sample(s) without gaps to fit on.")
+    return thin(rows, max(_MOST_ENTRIES // rows.shape[1], 1000))
 
 
 def _graph_of_nodes(data: Data) -> Tensor:

@@ -1,5 +1,6 @@
-"""Scatter operations, message-passing blocks, and the adapter for anyone's layers."""
+"""Scatter operations, message-passing and recurrent blocks, kernels and transforms."""
 
+from graphdyn.nn import kernels, transforms
 from graphdyn.nn.graph_block import GraphBlock
 from graphdyn.nn.layer import Layer, LayerFactory, build_layer
 from graphdyn.nn.mlp import MLP
@@ -12,6 +13,8 @@ __all__ = [
     "LayerFactory",
     "build_layer",
     "gather",
+    "kernels",
     "scatter_max",
     "scatter_sum",
+    "transforms",
 ]

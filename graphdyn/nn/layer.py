@@ -2,14 +2,14 @@
 
 import inspect
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
-import torch
 from torch import Tensor, nn
 from torch_geometric.data import Data
 from torch_geometric.nn import MessagePassing
 
 from graphdyn.errors import OptionError
+from graphdyn.nn.context import Context
 from graphdyn.nn.graph_block import GraphBlock
 
 LayerFactory = Callable[..., nn.Module]
@@ -22,24 +22,24 @@ class Layer(nn.Module):
     Args:
         module: its `forward` takes x and, if it wants them, `edge_index`, `edge_attr`,
             `edge_weight` and `batch`.
-        appended: fields of the state, such as "u", that follow x as further channels.
+        context: fields of the state, such as "u", that follow x as further channels.
         edge_channels: the number of edge attributes in the data.
     """
 
     def __init__(
-        self, module: nn.Module, out_channels: int, appended: Sequence[str], edge_channels: int
+        self, module: nn.Module, out_channels: int, context: Context, edge_channels: int
     ) -> None:
         super().__init__()
         self.module = module
         self.out_channels = out_channels
-        self.appended = tuple(appended)
+        self.context = context
+        self.reads_inputs = "u" in context.fields
         arguments = _graph_arguments(module, edge_channels)
         self.takes_edges = "edge_index" in arguments
         self.keywords = tuple(name for name in arguments if name != "edge_index")
 
     def forward(self, x: Tensor, state: Data) -> Tensor:
-        if self.appended:
-            x = torch.cat([x, *(state[key] for key in self.appended)], dim=1)
+        x = self.context(x, state)
         keywords = {
             name: state.edge_attr[:, 0] if name == "edge_weight" else state[name]
             for name in self.keywords
@@ -52,6 +52,11 @@ class Layer(nn.Module):
                 f"[N, out_channels] = {[len(x), self.out_channels]}, but returned {got}."
             )
         return y
+
+    def start_at_random(self) -> None:
+        """Make the default block's outputs differ from zero and from each other."""
+        if isinstance(self.module, GraphBlock):
+            self.module.node.start_at_random()
 
     def start_as(self, weight: Tensor, bias: Tensor | None = None) -> None:
         """Start the default block as a linear map of each node. Other layers have no such start."""

@@ -31,6 +31,9 @@ class MLP(nn.Module):
             h = silu(linear(h, layer.weight, layer.bias))
         return torch.addmm(linear(h, last.weight, last.bias), x, self.skip.T)
 
+    def start_at_random(self) -> None:
+        nn.init.normal_(self._affine[-1].weight, std=3 * self._affine[-1].in_features ** -0.5)
+
     @torch.no_grad()
     def start_as(self, weight: Tensor, bias: Tensor | None = None) -> None:
         """Make an untrained network the map `weight [out, ≤ in]` of its leading inputs."""

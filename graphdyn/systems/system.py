@@ -20,7 +20,6 @@ from graphdyn.integrate import (
     DormandPrince,
     Solver,
     Timeline,
-    as_solver,
     check_finite,
     input_curve,
     rollout,
@@ -102,7 +101,7 @@ class System:
         stamps = time_stamps(np.arange(samples) * dt if t is None else t).numpy()
         generators = np.random.default_rng(seed).spawn(runs)
         starts = [self._start(*numbered, stamps, signal) for numbered in enumerate(generators)]
-        paths = self._integrate(collate(starts), as_solver(solver), interpolation)
+        paths = self._integrate(collate(starts), Solver.of(solver), interpolation)
         simulated = []
         for start, x, generator in zip(starts, paths, generators, strict=True):
             errors = draw("noise", noise, generator, x.shape) * generator.normal(size=x.shape)

@@ -1,5 +1,6 @@
 """How far a stage has come, by steps and by the clock."""
 
+import math
 from dataclasses import dataclass
 
 from graphdyn.options import check_count, check_positive
@@ -18,6 +19,9 @@ class Budget:
         if self.max_steps is not None:
             check_count("max_steps", self.max_steps)
 
+    def seconds_for(self, record: StageRecord) -> float:
+        return record.part_of_rest * ((self.max_seconds or math.inf) - record.first_second)
+
     def progress(self, stage: Stage, record: StageRecord, seconds: float, reserve: float) -> float:
         """From 0 to 1, by whichever limit is nearest. `reserve` seconds stay free at the end."""
         limits: list[tuple[float, float]] = []
@@ -27,7 +31,7 @@ class Budget:
             allowed = record.part_of_rest * (self.max_steps - record.first_step)
             limits.append((record.steps, allowed))
         if self.max_seconds is not None:
-            allowed = record.part_of_rest * (self.max_seconds - record.first_second) - reserve
+            allowed = self.seconds_for(record) - reserve
             limits.append((seconds - record.first_second, allowed))
-        limits = limits or [(record.steps, stage.objective.default_steps)]
+        limits = limits or [(record.steps, getattr(stage.objective, "default_steps", 1))]
         return max(used / limit if used < limit else 1.0 for used, limit in limits)

@@ -2,13 +2,18 @@
 
 from dataclasses import dataclass
 
+import torch
 from torch import Tensor
 
-from graphdyn.data import Windows
+from graphdyn.data import Trajectory, Windows
+from graphdyn.data.batching import harmonise
+from graphdyn.integrate import INTERPOLATIONS
 from graphdyn.models import Model
 from graphdyn.models.prediction import evaluating
+from graphdyn.models.preparation import prepare
 from graphdyn.training.local_objectives import defects
-from graphdyn.training.objective import encode
+from graphdyn.training.objective import encode, rms
+from graphdyn.training.rollout_objective import roll_out
 
 _ROWS = 16_384
 _FEWEST_SPANS = 8
@@ -57,9 +62,33 @@ def diagnose(model: Model, data: Windows, rule: str = "midpoint") -> Diagnosis:
     return Diagnosis(residual, noise_share, float((coherent(defect) / motion).max().sqrt()), usable)
 
 
-def roughness(data: Windows) -> float:
-    """The typical third difference over the typical first: near 3 for noise, near 0 if smooth."""
+def is_smooth(data: Windows) -> bool:
+    """Whether third differences are small beside first ones; for noise they are thrice as large."""
     x = data.spread(max(int(_ROWS / data.mean_nodes / 4), 1), 4).x
     if x.shape[1] < 4:
-        return 0.0
-    return float(x.diff(n=3, dim=1).norm(dim=2).median() / x.diff(dim=1).norm(dim=2).median())
+        return True
+    return bool(x.diff(n=3, dim=1).norm(dim=2).median() <= 0.3 * x.diff(dim=1).norm(dim=2).median())
+
+
+def better_interpolation(model: Model, runs: list[Trajectory]) -> str | None:
+    """An interpolation of the inputs under which short forecasts are clearly better, if any."""
+    errors = {}
+    for name in INTERPOLATIONS:
+        data = Windows(
+            [prepare(run, model.schema, name, model.like) for run in harmonise(runs[:32])]
+        )
+        # Single steps show it best on clean data, and several steps through noise.
+        errors[name] = torch.stack([_short_error(model, data, steps) for steps in (1, 8)])
+    present = errors[model.options.interpolation or "hold"]
+    ratios = {
+        name: float((error / present).nan_to_num(1.0).min()) for name, error in errors.items()
+    }
+    best = min(ratios, key=ratios.__getitem__)
+    return best if ratios[best] < 0.8 and (errors[best] <= 1.05 * present).all() else None
+
+
+def _short_error(model: Model, data: Windows, steps: int) -> Tensor:
+    batch = data.spread(max(int(_ROWS / data.mean_nodes / 16), 1), model.history + steps)
+    with evaluating(model):
+        rolled = roll_out(model, batch, guided=steps // 2)
+    return rms(rolled.errors, rolled.counted)

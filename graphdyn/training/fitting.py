@@ -18,7 +18,7 @@ from graphdyn.seeding import seeded
 from graphdyn.training import resuming
 from graphdyn.training.budget import Budget
 from graphdyn.training.monitor import monitoring
-from graphdyn.training.planning import Plan
+from graphdyn.training.planning import Plan, open_choices
 from graphdyn.training.report import Report
 from graphdyn.training.stage import Stage, StageChoice, as_stage
 from graphdyn.training.trainer import Trainer
@@ -77,7 +77,7 @@ def fit(
 
     with seeded(seed, model.like.device), torch.enable_grad():
         data = TrainingData.prepare(model, runs, validation, seed)
-        plan = Plan(may_add_history=untrained and model.options.leaves_state_open)
+        plan = Plan(open_choices(model) if untrained else [])
         if listed:
             plan.follow(listed)
         trainer = Trainer(model, data, plan, budget, seed, began)
@@ -92,7 +92,7 @@ def fit(
             resuming.restore_progress(earlier, trainer, job)
         else:
             for stage in listed:
-                stage.objective.intervals(model, data.training, 0.0)  # refuses a mismatch early
+                stage.objective.check(model, data.training)
             trainer.start(untrained)
             save()
         try:

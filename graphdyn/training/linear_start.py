@@ -4,9 +4,10 @@ import torch
 from torch import Tensor
 
 from graphdyn.data import Windows
-from graphdyn.integrate.timeline import fold
+from graphdyn.data.folding import fold
 from graphdyn.models import Model
 from graphdyn.models.options import LAYER_ROLES
+from graphdyn.nn import Layer
 
 _ROWS = 8192
 _RIDGE = 1e-3
@@ -21,9 +22,10 @@ def start_linear(model: Model, data: Windows) -> None:
     The state is made of those combinations of the past that best predict the future outputs,
     once the future inputs are accounted for. Its dynamics then follows by least squares.
     """
-    if any(getattr(model.options, role) is not None for role in LAYER_ROLES):
-        return
     encoder, processor, decoder = (getattr(model.parts, role) for role in LAYER_ROLES)
+    are_default = not any(getattr(model.options, role) for role in LAYER_ROLES)
+    if not (are_default and isinstance(encoder, Layer) and isinstance(decoder, Layer)):
+        return
     now, latent = model.history - 1, encoder.out_channels
     ahead = min(max(model.history, latent), data.longest - model.history)
     batch = data.spread(max(int(_ROWS / data.mean_nodes), 1), model.history + ahead)
@@ -58,7 +60,8 @@ def start_linear(model: Model, data: Windows) -> None:
     per_step = _stable_increments(a, b, model.options.time == "continuous")
     rates = per_step / model.schema.scaled_step
     encoder.start_as(basis, -basis @ centre)
-    processor.start_as(rates[:, :-1], rates[:, -1])
+    if isinstance(processor, Layer):
+        processor.start_as(rates[:, :-1], rates[:, -1])
     decoder.start_as(output, output_bias)
 
 

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 
 from graphdyn.data import Trajectory, Windows
+from graphdyn.data.folding import fold, unfold
 from graphdyn.errors import OptionError
-from graphdyn.integrate.timeline import fold, unfold
 from graphdyn.models import Model
 from graphdyn.options import check_choice, check_count
 from graphdyn.training.objective import Encoded, Objective, encode, rms
@@ -66,9 +66,11 @@ class Derivative(Objective):
 
     name = "derivative"
 
-    def intervals(self, model: Model, data: Windows, progress: float) -> int:
+    def check(self, model: Model, data: Windows) -> None:
         if model.options.time == "discrete":
             raise OptionError("A discrete model has no derivative to match. Use 'one_step'.")
+
+    def intervals(self, model: Model, data: Windows, progress: float) -> int:
         return 0 if "rates" in data.series and model.history == 1 else 1
 
     def loss(self, model: Model, batch: Trajectory) -> Tensor:
@@ -119,14 +121,37 @@ class Weak(Objective):
     def batch_nodes(self, intervals: int) -> int:
         return 512 // intervals
 
-    def loss(self, model: Model, batch: Trajectory) -> Tensor:
-        encoded = encode(model, batch)
-        defect, valid = defects(model, encoded, self.quadrature)
+    def test_functions(self, model: Model, batch: Trajectory) -> Tensor:
+        """[N, tests, S] their values at the middle of each interval."""
         t = batch.t[:, model.history - 1 :]
         span = (t[:, -1:] - t[:, :1]).clamp(min=1e-30)
         position = ((t[:, 1:] + t[:, :-1]) / 2 - t[:, :1]) / span
         order = torch.arange(1, self.tests + 1, device=t.device)[:, None]
-        tests = (torch.sin(torch.pi * order * position[:, None]) / order).to(defect.dtype)
-        residual = tests[batch.batch] @ (defect * valid)
+        return (torch.sin(torch.pi * order * position[:, None]) / order).to(batch.x.dtype)[
+            batch.batch
+        ]
+
+    def loss(self, model: Model, batch: Trajectory) -> Tensor:
+        encoded = encode(model, batch)
+        defect, valid = defects(model, encoded, self.quadrature)
+        residual = self.test_functions(model, batch) @ (defect * valid)
         duration = model.schema.scaled_step * self.window_for(model)
         return rms(residual, valid.any(dim=1, keepdim=True)) / duration + encoded.reconstruction
+
+
+@dataclass(frozen=True)
+class Reconstruction(Objective):
+    """The error of decode(encode(x)), which trains an autoencoder and no dynamics."""
+
+    name = "reconstruction"
+    default_steps = 1000
+
+    def check(self, model: Model, data: Windows) -> None:
+        if not model.learns_encoding:
+            raise OptionError("The model has no learned encoder, so nothing to reconstruct with.")
+
+    def intervals(self, model: Model, data: Windows, progress: float) -> int:
+        return 0
+
+    def loss(self, model: Model, batch: Trajectory) -> Tensor:
+        return torch.as_tensor(encode(model, batch).reconstruction)

@@ -7,28 +7,30 @@ from typing import ClassVar
 import torch
 from torch import Tensor
 
+from graphdyn.choices import Choice
 from graphdyn.data import Trajectory, Windows
 from graphdyn.integrate import Timeline
 from graphdyn.models import Model
 from graphdyn.nn import gather, scatter_sum
 
-OBJECTIVES: dict[str, type["Objective"]] = {}
+
+@dataclass(frozen=True)
+class Method(Choice, kind="objective"):
+    """What a stage does: lower an objective, or solve in closed form. Subclasses set a `name`."""
+
+    def check(self, model: Model, data: Windows) -> None:
+        """Refuse a model or data for which this has no meaning."""
 
 
 @dataclass(frozen=True)
-class Objective(ABC):
-    """A loss on a batch of windows. A subclass that sets `name` is known by it."""
+class Objective(Method, ABC):
+    """A loss on a batch of windows."""
 
-    name: ClassVar[str]
     default_steps: ClassVar[int] = 5000
     """How long a stage runs if nothing else limits it."""
     default_rate: ClassVar[float] = 0.02
     sequential: ClassVar[bool] = False
     """Whether the steps of a window are computed one after another."""
-
-    def __init_subclass__(cls) -> None:
-        if "name" in vars(cls):
-            OBJECTIVES[cls.name] = cls
 
     @abstractmethod
     def intervals(self, model: Model, data: Windows, progress: float) -> int:

@@ -1,6 +1,6 @@
 """SOAP or Adam on a model's weights, with each dense layer treated as one matrix."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -8,6 +8,8 @@ import torch
 from pytorch_optimizer import SOAP
 from torch import Tensor, nn
 from torch_geometric.nn import Linear
+
+from graphdyn.errors import OptionError
 
 OPTIMIZERS: dict[str, Callable[[list[Tensor]], torch.optim.Optimizer]] = {
     "soap": partial(
@@ -24,15 +26,24 @@ OPTIMIZERS: dict[str, Callable[[list[Tensor]], torch.optim.Optimizer]] = {
 _CLIP_ABOVE_USUAL = 4.0
 
 
+def named_weights(model: nn.Module, parts: Sequence[str]) -> list[nn.Parameter]:
+    """The trainable weights whose names contain one of `parts`, such as "encoder"."""
+    named = model.named_parameters()
+    return [w for name, w in named if w.requires_grad and any(part in name for part in parts)]
+
+
 class Optimizer:
     """Joins each weight matrix to its bias, so that SOAP preconditions the two together.
 
     That also halves the tensors it visits, which is most of its cost on small networks.
     """
 
-    def __init__(self, model: nn.Module, name: str) -> None:
-        self.name = name
-        self.weights = [weight for weight in model.parameters() if weight.requires_grad]
+    def __init__(self, model: nn.Module, name: str, frozen: Sequence[str] = ()) -> None:
+        self.name, self.frozen = name, list(frozen)
+        held = set(named_weights(model, frozen))
+        self.weights = [w for w in model.parameters() if w.requires_grad and w not in held]
+        if not self.weights:
+            raise OptionError("The stage has no weights to train.")
         dense = [module for module in model.modules() if isinstance(module, nn.Linear | Linear)]
         trained = set(self.weights)
         bias_of = {

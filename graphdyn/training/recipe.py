@@ -2,6 +2,7 @@
 
 import inspect
 import re
+import runpy
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -18,6 +19,8 @@ from graphdyn.options import check_choice
 from graphdyn.training.fitting import fit
 from graphdyn.training.stage import as_stage
 
+_CODE = {"physics"}
+"""Options whose value is FILE.py:NAME."""
 _SET_BY_THE_FOLDER = ("checkpoint", "resume")
 
 
@@ -28,6 +31,23 @@ class _Loader(yaml.SafeLoader):
 _Loader.add_implicit_resolver(
     "tag:yaml.org,2002:float", re.compile(r"[-+]?\d+\.?\d*[eE][-+]?\d+$"), list("-+0123456789")
 )
+
+
+def parse_yaml(text: str | bytes, source: object) -> Any:
+    try:
+        return yaml.load(text, _Loader)
+    except yaml.YAMLError as error:
+        raise OptionError(f"{source} is not valid YAML: {' '.join(str(error).split())}") from None
+
+
+def imported(reference: str) -> Any:
+    """Run the file of "model.py:physics", and give what it calls by that name."""
+    file, _, name = reference.rpartition(":")
+    if not file.endswith(".py") or not Path(file).is_file():
+        raise OptionError(f"Expected FILE.py:NAME with a file that exists, got {reference!r}.")
+    defined = runpy.run_path(file)
+    check_choice(f"name in {file}", name, [key for key in defined if not key.startswith("_")])
+    return defined[name]
 
 
 @dataclass(frozen=True)
@@ -54,11 +74,8 @@ class Recipe:
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        """The path of the data counts from the recipe's folder."""
-        try:
-            sections = yaml.load(path.read_bytes(), _Loader)
-        except yaml.YAMLError as error:
-            raise OptionError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
+        """Paths count from the recipe's folder."""
+        sections = parse_yaml(path.read_bytes(), path)
         if not isinstance(sections, dict):
             raise OptionError(f"{path} should have the sections data, model and fit.")
         for name, section in sections.items():
@@ -68,7 +85,10 @@ class Recipe:
                     f"In {path}, {name} should hold keys and values, not {section!r}."
                 )
         recipe = cls(**{"data": {}} | {name: section or {} for name, section in sections.items()})
-        return recipe.updated(data={"path": path.parent / recipe.data["path"]})
+        code = {
+            key: str(path.parent / str(recipe.model[key])) for key in _CODE & recipe.model.keys()
+        }
+        return recipe.updated(data={"path": path.parent / recipe.data["path"]}, model=code)
 
     def updated(self, **sections: dict[str, Any]) -> Self:
         if {"t", "dt"} & sections.get("data", {}).keys():
@@ -82,7 +102,8 @@ class Recipe:
 
     def new_model(self) -> Model:
         options = dict(self.model)
-        family = options.pop("family", "LDM")
+        options |= {key: imported(options[key]) for key in _CODE & options.keys()}
+        family = options.pop("family", "PhysicsInfused" if "physics" in options else "LDM")
         family = next((name for name in FAMILIES if name.lower() == str(family).lower()), family)
         check_choice("model family", family, FAMILIES)
         return FAMILIES[family](**{str(key): value for key, value in options.items()})
@@ -98,6 +119,8 @@ class Recipe:
             "fit": fitting,
         }
         sections["data"]["path"] = str(Path(self.data["path"]).resolve())
+        for key in _CODE & self.model.keys():
+            sections["model"][key] = str(Path(self.model[key]).resolve())
         return yaml.safe_dump(sections, sort_keys=False, allow_unicode=True)
 
 

@@ -1,6 +1,6 @@
 """A fit's whole state in a checkpoint. The same file loads as a model with the best weights."""
 
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from graphdyn.errors import CheckpointError
-from graphdyn.io.checkpoint import TRAINING_PREFIX, Checkpoint, load_weights
+from graphdyn.io.checkpoint import TRAINING_PREFIX, Checkpoint
 from graphdyn.models import Model, description
 from graphdyn.training.optimizer import Optimizer
 from graphdyn.training.planning import Plan
@@ -21,6 +21,7 @@ def save_progress(path: Path, trainer: Trainer, job: dict[str, Any]) -> None:
     report, optimizer = trainer.report, trainer.optimizer
     state = {
         "job": job,
+        "options": description.describe_options(trainer.model.options),
         "steps": report.steps,
         "seconds": trainer.seconds,
         "validation_error": report.validation_error,
@@ -30,7 +31,8 @@ def save_progress(path: Path, trainer: Trainer, job: dict[str, Any]) -> None:
         "position": asdict(trainer.position),
         "weights": trainer.model.state_dict(),
         "average": trainer.average,
-        "optimizer": optimizer and {"name": optimizer.name, **optimizer.state_dict()},
+        "optimizer": optimizer
+        and {"name": optimizer.name, "frozen": optimizer.frozen, **optimizer.state_dict()},
     }
     tensors = dict(trainer.best)
     plain = _without_tensors(state, tensors)
@@ -42,20 +44,20 @@ def rebuild_model(checkpoint: Checkpoint, model: Model) -> None:
     described = checkpoint.description
     if "training" not in described:
         raise CheckpointError(f"{checkpoint.path} holds a finished model, not a fit to resume.")
-    saved = described["options"] | {"family": described["family"]}
+    saved = described["training"]["options"] | {"family": described["family"]}
     given = description.describe_options(model.options) | {"family": type(model).__name__}
-    if model.options.leaves_state_open:
-        given["history"] = saved["history"]
-    _check_same(checkpoint, saved, given)
-    model.options = replace(model.options, history=saved["history"])
-    model.build(checkpoint.schema)
+    # What the user left open, the interrupted fit may have settled.
+    settled = {key: saved.get(key) for key, value in given.items() if value is None}
+    _check_same(checkpoint, saved, given | settled)
+    model.choose(**settled)
+    checkpoint.restore(model, checkpoint.weights)
 
 
 def restore_progress(checkpoint: Checkpoint, trainer: Trainer, job: dict[str, Any]) -> None:
     model = trainer.model
     state = _with_tensors(checkpoint.description["training"], checkpoint, model.like.device)
     _check_same(checkpoint, state["job"], job)
-    load_weights(model, state["weights"], checkpoint.path)
+    model.load_state_dict(state["weights"])
     trainer.best, trainer.average = checkpoint.weights, state["average"]
     trainer.plan, trainer.position = Plan(**state["plan"]), Position(**state["position"])
     trainer.began -= state["seconds"]
@@ -66,7 +68,9 @@ def restore_progress(checkpoint: Checkpoint, trainer: Trainer, job: dict[str, An
         checks=[Check(*check) for check in state["checks"]],
     )
     if state["optimizer"]:
-        trainer.optimizer = Optimizer(model, state["optimizer"]["name"])
+        trainer.optimizer = Optimizer(
+            model, state["optimizer"]["name"], state["optimizer"]["frozen"]
+        )
         trainer.optimizer.load_state_dict(state["optimizer"])
 
 

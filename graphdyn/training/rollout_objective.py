@@ -79,7 +79,7 @@ class Rollout(Objective):
         start: the first horizon.
         filtered: estimate the state from all earlier samples of a window, which is right for
             noisy data. False runs free from the first sample.
-        containment: the weight of `outward_flow`, for a model with an autoencoder.
+        containment: the weight of `outward_flow`, for a model with a learned encoder.
     """
 
     name = "rollout"
@@ -110,7 +110,7 @@ class Rollout(Objective):
     def loss(self, model: Model, batch: Trajectory) -> Tensor:
         rolled = roll_out(model, batch, guided=batch.num_samples if self.filtered else 0)
         loss = rms(_tempered(rolled.errors), rolled.counted)
-        if not model.has_autoencoder:
+        if not model.learns_encoding:
             return loss
         # Unless z stays where the encoder would put it, a forecast that outlasts the windows
         # drifts to states that training never saw.

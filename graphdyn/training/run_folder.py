@@ -12,7 +12,8 @@ from graphdyn.analysis.plots import save_figure
 from graphdyn.data import Trajectory
 from graphdyn.errors import DataError, DivergenceError, OptionError
 from graphdyn.files import atomic_write
-from graphdyn.models import Model
+from graphdyn.models import Model, PhysicsInfused
+from graphdyn.models.description import describe_options
 from graphdyn.training.fitting import fit
 from graphdyn.training.recipe import Recipe
 from graphdyn.training.report import Report
@@ -66,13 +67,18 @@ class RunFolder:
         verdict = self._score(model, report.validation_runs or runs, report)
         # Last, because without its optimiser state the fit can no longer resume.
         model.save(self.model)
+        if isinstance(model, PhysicsInfused) and model.constants:
+            verdict += f"\nLearned constants: {model.constants}"
         return f"{type(model).__name__} with a history of {model.history}: {report}\n{verdict}"
 
     def _score(self, model: Model, runs: list[Trajectory], report: Report) -> str:
         part = "validation" if report.validation_runs else "training"
         fitting = {key: getattr(report, key) for key in ("steps", "seconds", "validation_error")}
+        fitting["options"] = describe_options(model.options)
         fitting["stages"] = [stage.settings | {"steps": stage.steps} for stage in report.stages]
         facts = {"scored_on": part, "fit": fitting}
+        if isinstance(model, PhysicsInfused):
+            facts["constants"] = model.constants
         try:
             evaluation = evaluate(model, runs)
         except (DataError, DivergenceError) as error:

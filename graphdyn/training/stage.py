@@ -1,12 +1,13 @@
 """One objective with the settings of the optimiser that lowers it."""
 
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, fields
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
 from typing import Any
 
+from graphdyn.choices import described
 from graphdyn.errors import OptionError
 from graphdyn.options import check_choice, check_count, check_positive, suggests_options
-from graphdyn.training.objective import OBJECTIVES, Objective
+from graphdyn.training.objective import Method
 from graphdyn.training.optimizer import OPTIMIZERS
 
 _WARM_UP_STEPS = 20
@@ -17,7 +18,7 @@ class Stage:
     """A part of a fit.
 
     Args:
-        objective: "weak", "derivative", "one_step", "rollout" or an `Objective`.
+        objective: an `Objective` or a `ClosedForm`, or the name of one.
         steps: the most steps to take. None uses the stage's share of the fit's budget or, if
             there is no budget, the objective's default.
         share: its part of the budget, relative to the other stages.
@@ -26,9 +27,10 @@ class Stage:
         weight_decay: pulls the weights of dense layers towards zero, as in AdamW.
         batch_size: windows in a batch; by default it follows from the size of the graphs.
         optimizer: "soap" or "adam".
+        frozen: weights whose names contain one of these, such as "encoder", stay as they are.
     """
 
-    objective: Objective
+    objective: Method
     steps: int | None
     share: float
     lr: float
@@ -36,11 +38,12 @@ class Stage:
     weight_decay: float
     batch_size: int | None
     optimizer: str
+    frozen: list[str]
 
     @suggests_options
     def __init__(
         self,
-        objective: str | Objective,
+        objective: str | Method,
         steps: int | None = None,
         *,
         share: float = 1.0,
@@ -49,14 +52,16 @@ class Stage:
         weight_decay: float = 0.0,
         batch_size: int | None = None,
         optimizer: str = "soap",
+        frozen: Sequence[str] = (),
     ) -> None:
-        if not isinstance(objective, Objective):
-            check_choice("objective", objective, OBJECTIVES)
-            objective = OBJECTIVES[objective]()
+        objective = Method.of(objective)
+        if "name" not in vars(type(objective)):
+            raise OptionError(f"Give {type(objective).__name__} a class attribute `name`.")
         self.objective, self.steps, self.share = objective, steps, share
-        self.lr = objective.default_rate if lr is None else lr
+        self.lr = getattr(objective, "default_rate", 1.0) if lr is None else lr
         self.decay, self.weight_decay = decay, weight_decay
         self.batch_size, self.optimizer = batch_size, optimizer
+        self.frozen = [frozen] if isinstance(frozen, str) else list(frozen)
         for name in ("steps", "batch_size"):
             if getattr(self, name) is not None:
                 check_count(name, getattr(self, name))
@@ -73,11 +78,12 @@ class Stage:
 
     def describe(self) -> dict[str, Any]:
         """Plain values from which `as_stage` makes this stage again."""
-        own = {field.name: getattr(self, field.name) for field in fields(self)}
-        return own | {"objective": self.objective.name} | asdict(self.objective)
+        own = {field.name: described(getattr(self, field.name)) for field in fields(self)}
+        its_own = self.objective.describe()
+        return own | {"objective": its_own.pop("name")} | its_own
 
 
-StageChoice = Stage | Objective | str | Mapping[str, Any]
+StageChoice = Stage | Method | str | Mapping[str, Any]
 
 
 def as_stage(choice: StageChoice) -> Stage:
@@ -88,8 +94,8 @@ def as_stage(choice: StageChoice) -> Stage:
         return Stage(choice)
     if "objective" not in choice:
         raise OptionError(f"A stage needs an objective, but has only the keys {list(choice)}.")
-    check_choice("objective", choice["objective"], OBJECTIVES)
-    kind = OBJECTIVES[choice["objective"]]
+    check_choice("objective", choice["objective"], Method.known)
+    kind = Method.known[choice["objective"]]
     its_own = [field.name for field in fields(kind)]
     for key in choice:
         check_choice("stage option", key, [field.name for field in fields(Stage)] + its_own)

@@ -3,20 +3,25 @@
 import math
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from graphdyn.errors import DivergenceError
 from graphdyn.models import Model
+from graphdyn.models.prediction import evaluating
 from graphdyn.seeding import reseed
 from graphdyn.training.budget import Budget
+from graphdyn.training.closed_form import ClosedForm, Job
 from graphdyn.training.linear_start import start_linear
+from graphdyn.training.objective import Objective
 from graphdyn.training.optimizer import Optimizer
 from graphdyn.training.planning import Plan
 from graphdyn.training.report import Check, Report, StageRecord
 from graphdyn.training.stage import Stage, as_stage
+from graphdyn.training.staging import Staging
 from graphdyn.training.training_data import TrainingData
 from graphdyn.training.validation import Validator
 
@@ -61,6 +66,7 @@ class Trainer:
     def __post_init__(self) -> None:
         self._validator = Validator(self.model, self.data)
         self._check_seconds = 0.0
+        self.best_options = self.model.options
 
     @property
     def seconds(self) -> float:
@@ -70,6 +76,7 @@ class Trainer:
         """Take the model as it stands as the best so far."""
         if untrained and self.model.history > 1:
             start_linear(self.model, self.data.training)
+        self._validator = Validator(self.model, self.data)
         self.report.validation_error = math.inf
         self.optimizer = None
         self._check(list(self.model.parameters()))
@@ -79,18 +86,51 @@ class Trainer:
         self.model.train()
         while record := self._open_stage():
             stage = as_stage(record.settings)
-            if self.optimizer is None or self.optimizer.name != stage.optimizer:
-                self.optimizer = Optimizer(self.model, stage.optimizer)
-            while (progress := self._progress(stage, record)) < 1:
-                self._step(stage, record, self.optimizer, progress)
+            if isinstance(stage.objective, Objective):
+                self._descend(stage, stage.objective, record, after_step)
+            elif isinstance(stage.objective, ClosedForm):
+                self._solve(stage.objective, record)
                 after_step()
-            if record.steps:
-                _copy(self.average, list(self.model.parameters()))
-                self._check(self.average)
-            record.finished = True
 
     def restore_best(self) -> None:
+        # An interrupted search leaves the model with the structure of some candidate.
+        if self.model.options is not self.best_options:
+            self.model.choose(**vars(self.best_options))
+            self.model.restore(self.model.schema, self.best)
         self.model.load_state_dict(self.best)
+
+    def _descend(
+        self,
+        stage: Stage,
+        objective: Objective,
+        record: StageRecord,
+        after_step: Callable[[], None],
+    ) -> None:
+        optimizer = self.optimizer
+        if optimizer is None or (optimizer.name, optimizer.frozen) != (
+            stage.optimizer,
+            stage.frozen,
+        ):
+            optimizer = self.optimizer = Optimizer(self.model, stage.optimizer, stage.frozen)
+        while (progress := self._progress(stage, record)) < 1:
+            self._step(stage, objective, record, optimizer, progress)
+            after_step()
+        if record.steps:
+            _copy(self.average, list(self.model.parameters()))
+            self._check(self.average)
+        record.finished = True
+
+    def _solve(self, method: ClosedForm, record: StageRecord) -> None:
+        parts = self.model.parts
+        deadline = self.began + record.first_second + self.budget.seconds_for(record)
+        with evaluating(self.model):
+            method.solve(Job(self.model, self.data, self.seed, deadline))
+        record.steps, record.finished = 1, True
+        self.report.steps += 1
+        if self.model.parts is parts:
+            self._check(list(self.model.parameters()))
+        else:
+            self.start(untrained=False)
 
     def _open_stage(self) -> StageRecord | None:
         stages = self.report.stages
@@ -99,8 +139,8 @@ class Trainer:
         while not self.plan.queue:
             if self.plan.phase == "done":
                 return None
-            if history := self.plan.extend(self.model, self.data, self.report):
-                self._start_anew(history)
+            if choices := Staging(self.plan, self.model, self.data, self.report).extend():
+                self._choose(choices)
         settings, part = self.plan.queue.pop(0)
         if stages and stages[-1].settings["objective"] != settings["objective"]:
             self.optimizer = None
@@ -109,20 +149,27 @@ class Trainer:
         self.average = [weight.detach().clone() for weight in self.model.parameters()]
         return stages[-1]
 
-    def _start_anew(self, history: int) -> None:
-        self.model.options = replace(self.model.options, history=history)
-        self.model.build(self.model.schema, self.seed)
-        self._validator = Validator(self.model, self.data)
-        self.start(untrained=True)
+    def _choose(self, choices: dict[str, Any]) -> None:
+        model, data = self.model, self.data
+        model.choose(**choices)
+        if "interpolation" in choices:
+            self.data = TrainingData.of(model, data.training_runs, data.validation_runs)
+        else:
+            model.build(data.training_runs, self.seed, model.schema)
+        self.start(untrained="interpolation" not in choices)
 
     def _progress(self, stage: Stage, record: StageRecord) -> float:
         return self.budget.progress(stage, record, self.seconds, reserve=self._check_seconds)
 
     def _step(
-        self, stage: Stage, record: StageRecord, optimizer: Optimizer, progress: float
+        self,
+        stage: Stage,
+        objective: Objective,
+        record: StageRecord,
+        optimizer: Optimizer,
+        progress: float,
     ) -> None:
-        model, windows, objective = self.model, self.data.training, stage.objective
-        position = self.position
+        model, windows, position = self.model, self.data.training, self.position
         # Each step has a seed of its own, so resuming needs no generator state.
         reseed(hash((self.seed, self.report.steps)), model.like.device)
         intervals = min(
@@ -135,6 +182,7 @@ class Trainer:
         rate = stage.rate(record.steps, progress) * 0.5**position.retreats
         if optimizer.step(loss, rate, stage.weight_decay):
             position.loss, position.failures = float(loss.detach()), 0
+            model.constrain()
             self._update_average(record.steps)
         else:
             self._survive_blow_up()
@@ -175,10 +223,11 @@ class Trainer:
         weights = list(self.model.parameters())
         current = [weight.detach().clone() for weight in weights]
         _copy(candidate, weights)
+        self.model.constrain()
         error = self._validator(self.model, self.report.validation_error)
         if error < self.report.validation_error:
             self.best = {key: value.clone() for key, value in self.model.state_dict().items()}
-            self.report.validation_error = error
+            self.best_options, self.report.validation_error = self.model.options, error
         _copy(current, weights)
         self.report.checks.append(Check(self.report.steps, self.seconds, self.position.loss, error))
         self._check_seconds = self.seconds - began

@@ -36,8 +36,11 @@ class TrainingData:
         training = [model.conform(run, schema) for run in training]
         held_out = [model.conform(run, schema) for run in held_out]
         if not model.is_built:
-            model.build(schema, seed)
+            model.build(training, seed, schema)
+        return cls.of(model, training, held_out)
 
+    @classmethod
+    def of(cls, model: Model, training: list[Trajectory], held_out: list[Trajectory]) -> Self:
         def windows(part: list[Trajectory]) -> Windows:
             return Windows([model.prepare(run) for run in harmonise(part)])
 

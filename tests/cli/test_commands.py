@@ -77,6 +77,31 @@ def test_a_graph_model_is_not_scored_without_its_edges(graphdyn):
     assert "--edges" in graphdyn("evaluate", "moved.safetensors", "graph.npz", fails=True)
 
 
+@pytest.mark.parametrize(
+    "flags",
+    [
+        ["--model", "lfm", "--feature", "lti"],
+        ["--model", "KM", "--time", "discrete", "--option", "kernel={name: polynomial, degree: 1}"],
+        ["--model", "SDM", "--history", 2, "--option", "hidden=[8]"],
+        ["--physics", "rig.py:rates", "--option", "constants={damping: 1e-2}"],
+    ],
+)
+def test_each_family_trains_repeats_and_evaluates(graphdyn, flags):
+    Path("rig.py").write_text(
+        "import torch\n"
+        "def rates(state):\n"
+        "    q, p = state.x.split(1, dim=1)\n"
+        "    return torch.cat([p, state.u - q - state.constants['damping'] * p], dim=1)\n"
+    )
+    graphdyn("train", *RIG, *flags, "--max-steps", 300, "--out", "first")
+    output = graphdyn("train", "first/recipe.yaml", "--out", "fit")
+    code = flags[:2] if flags[0] == "--physics" else []
+    assert json.loads(graphdyn("evaluate", "fit", "rig.csv", "--json", *code))["nrmse"] < 0.05
+    if code:
+        assert "{'damping': 0.2" in output or "{'damping': 0.1999" in output
+        assert "--physics FILE:NAME" in graphdyn("evaluate", "fit", "rig.csv", fails=True)
+
+
 def test_the_resolved_recipe_repeats_the_fit(graphdyn):
     Path("jobs").mkdir()
     Path("jobs/job.yaml").write_text(
@@ -86,7 +111,7 @@ def test_the_resolved_recipe_repeats_the_fit(graphdyn):
     )
     graphdyn("train", "jobs/job.yaml", "--seed", 3)
     recipe = yaml.safe_load(Path("runs/job-1/recipe.yaml").read_text())
-    assert (recipe["fit"]["seed"], recipe["model"]["interpolation"]) == (3, "hold")
+    assert (recipe["fit"]["seed"], recipe["model"]["time"]) == (3, "continuous")
     graphdyn("train", "runs/job-1/recipe.yaml", "--out", "again")
     first, second = (gd.load_model(f"{f}/model.safetensors") for f in ("runs/job-1", "again"))
     torch.testing.assert_close(first.state_dict(), second.state_dict(), rtol=0, atol=0)

@@ -11,8 +11,8 @@ from graphdyn.integrate import (
     DormandPrince,
     Euler,
     Midpoint,
+    Solver,
     Timeline,
-    as_solver,
     check_finite,
     input_curve,
     rollout,
@@ -128,8 +128,8 @@ def test_a_step_of_a_graph_model_traces_without_reading_any_value():
 
 
 def test_solvers_are_chosen_by_name_and_misspellings_are_caught():
-    assert as_solver({"name": "rk4", "substeps": 3}) == RK4(3)
+    assert Solver.of({"name": "rk4", "substeps": 3}) == RK4(3)
     with pytest.raises(gd.OptionError, match="Did you mean 'dopri5'"):
-        as_solver("dopri")
+        Solver.of("dopri")
     with pytest.raises(gd.OptionError, match="Did you mean 'substeps'"):
-        as_solver({"name": "rk4", "substep": 3})
+        Solver.of({"name": "rk4", "substep": 3})

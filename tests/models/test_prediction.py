@@ -112,7 +112,7 @@ def test_epoch_time_stamps_work_with_float32_states():
 
 def test_a_removed_edge_has_no_effect_from_then_on():
     run = diffusion_with_a_cut(cut=8)
-    model = LDM(processor=Diffusion).double().build(unit_schema(x=1, has_edges=True))
+    model = LDM(processor=Diffusion).double().build(schema=unit_schema(x=1, has_edges=True))
     forecast = model.predict(run).x
     np.testing.assert_allclose(forecast, run.x, atol=1e-5)
     assert (forecast[2, 8:] == forecast[2, 8]).all()
@@ -121,7 +121,7 @@ def test_a_removed_edge_has_no_effect_from_then_on():
 def test_isolated_nodes_self_loops_and_directed_edges():
     t = np.linspace(0, 1, 21)
     run = gd.Trajectory.from_start(t, [[[1.0], [0.0], [5.0], [7.0]]], edge_index=[[0, 2], [1, 2]])
-    model = LDM(processor=Diffusion).double().build(unit_schema(x=1, has_edges=True))
+    model = LDM(processor=Diffusion).double().build(schema=unit_schema(x=1, has_edges=True))
     np.testing.assert_allclose(model.predict(run).x[:, -1, 0], [1, 1 - np.exp(-1), 5, 7], atol=1e-6)
 
 

@@ -10,6 +10,7 @@ from torch_geometric.nn import ChebConv, GATConv, GCNConv, GraphConv, SAGEConv, 
 
 import graphdyn as gd
 from graphdyn.nn import MLP, GraphBlock, Layer, build_layer
+from graphdyn.nn.context import Context
 
 EDGES = torch.tensor([[0, 1, 2, 2], [1, 0, 1, 2]])
 X = torch.linspace(-1, 1, 8).reshape(4, 2)
@@ -48,7 +49,9 @@ def test_the_output_layer_has_no_activation():
 )
 def test_a_layer_gets_the_edge_data_that_it_can_use(factory, keywords):
     module = build_layer(factory, 2, 2, edge_channels=1)
-    torch.testing.assert_close(Layer(module, 2, (), 1)(X, STATE), module(X, EDGES, **keywords))
+    torch.testing.assert_close(
+        Layer(module, 2, Context(), 1)(X, STATE), module(X, EDGES, **keywords)
+    )
 
 
 @pytest.mark.parametrize("role", ["encoder", "processor", "decoder"])

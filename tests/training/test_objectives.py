@@ -45,7 +45,7 @@ def test_the_true_field_has_no_loss_on_uneven_steps_with_a_held_input(objective,
 @pytest.mark.parametrize(("objective", "tolerance"), EXACT_TO)
 def test_a_removed_edge_is_gone_from_every_loss(objective, tolerance):
     run = diffusion_with_a_cut(samples=9, cut=4)
-    model = LDM(processor=Diffusion).double().build(unit_schema(x=1, has_edges=True))
+    model = LDM(processor=Diffusion).double().build(schema=unit_schema(x=1, has_edges=True))
     assert loss(objective, model, run) < tolerance
     assert loss(objective, model, run.replace(edge_mask=None)) > 5e-3
 
@@ -80,7 +80,7 @@ def test_a_missing_observation_does_not_count(objective):
 def test_a_gap_in_a_neighbour_does_not_count():
     run = diffusion_with_a_cut(samples=9, cut=9)
     run.x[0, 4] = torch.nan
-    model = LDM(processor=Diffusion).double().build(unit_schema(x=1, has_edges=True))
+    model = LDM(processor=Diffusion).double().build(schema=unit_schema(x=1, has_edges=True))
     assert loss(Weak(8), model, run) < 1e-5
 
 
