@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from graphdyn import analysis, data, integrate, io, models, nn, systems, training
     from graphdyn.data import Trajectory
     from graphdyn.io import load, load_model, save
-    from graphdyn.training import fit, tune
+    from graphdyn.training import adapt, fit, tune
 
 __all__ = [
     "CheckpointError",
@@ -18,6 +18,7 @@ __all__ = [
     "GraphdynError",
     "OptionError",
     "Trajectory",
+    "adapt",
     "analysis",
     "data",
     "fit",
@@ -38,6 +39,7 @@ _HOMES = {
     "load": "io",
     "load_model": "io",
     "save": "io",
+    "adapt": "training",
     "fit": "training",
     "tune": "training",
 }

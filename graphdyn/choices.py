@@ -39,7 +39,10 @@ class Choice:
         try:
             return cls.known[name](**options)
         except TypeError as error:
-            raise OptionError(f"The {cls.kind} {name!r} cannot be made: {error}") from None
+            raise OptionError(
+                f"The {cls.kind} {name!r} cannot be made: {error}. Give its options as in "
+                f"{{'name': {name!r}, ...}}."
+            ) from None
 
     def describe(self) -> dict[str, Any]:
         """Plain values from which `of` makes this again."""

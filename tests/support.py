@@ -85,7 +85,7 @@ def unit_schema(step=0.1, has_edges=False, **channels):
         key: Scale((0.0,) * width, (1.0,) * width, (True,) * width)
         for key, width in channels.items()
     }
-    return Schema(Names(), scales, 1.0, step, 1e9, evenly_sampled=True, has_edges=has_edges)
+    return Schema(Names(), scales, 1.0, step, 1e9, evenly_sampled=True, degrees=(0, int(has_edges)))
 
 
 def true_model(matrix=None, **options):

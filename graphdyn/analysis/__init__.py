@@ -1,7 +1,14 @@
-"""Scores, linearisations, spectra and plots of trained models."""
+"""Scores, linearisations, spectra, energies and plots of trained models."""
 
+from graphdyn.analysis.energies import Energies, Fields, energies, fields
+from graphdyn.analysis.energy_plots import (
+    plot_comparison,
+    plot_energy,
+    plot_fields,
+    plot_phase_portrait,
+)
 from graphdyn.analysis.linearisation import Linearisation, linearise
-from graphdyn.analysis.metrics import Evaluation, Scores, evaluate, nrmse, rmse
+from graphdyn.analysis.metrics import Evaluation, Scores, energy_error, evaluate, nrmse, rmse
 from graphdyn.analysis.plots import plot_forecast, plot_training
 from graphdyn.analysis.residuals import Snapshots
 from graphdyn.analysis.spectra import Spectrum, spectrum
@@ -13,17 +20,26 @@ from graphdyn.analysis.spectral_plots import (
 )
 
 __all__ = [
+    "Energies",
     "Evaluation",
+    "Fields",
     "Linearisation",
     "Scores",
     "Snapshots",
     "Spectrum",
+    "energies",
+    "energy_error",
     "evaluate",
+    "fields",
     "linearise",
     "nrmse",
+    "plot_comparison",
+    "plot_energy",
+    "plot_fields",
     "plot_forecast",
     "plot_measure",
     "plot_modes",
+    "plot_phase_portrait",
     "plot_pseudospectrum",
     "plot_spectrum",
     "plot_training",

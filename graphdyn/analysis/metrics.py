@@ -1,6 +1,7 @@
 """Forecast errors in the user's units, beside those of forecasts that need no model."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import torch
@@ -22,6 +23,12 @@ def rmse(forecast: Runs, truth: Runs, skip: int = 0) -> float:
 def nrmse(forecast: Runs, truth: Runs, skip: int = 0) -> float:
     """`rmse` over the truth's standard deviation, which is taken about each channel's own mean."""
     return _scores(forecast, truth, skip).nrmse
+
+
+def energy_error(forecast: Runs, truth: Runs, energies: Callable[[Trajectory], Tensor]) -> float:
+    """The RMS error in the true energy, such as `System.energies` gives, over that energy's RMS."""
+    predicted, true = (torch.cat([energies(run) for run in as_runs(r)]) for r in (forecast, truth))
+    return float((predicted - true).norm() / true.norm())
 
 
 @dataclass(frozen=True)

@@ -23,8 +23,8 @@ Seconds = Annotated[float | None, Option(help="The time budget of the fit.")]
 
 
 @app.command()
-def demo(out: RunFolder = None, max_seconds: Seconds = 15.0, seed: flags.Seed = None) -> None:
-    """Simulate two coupled oscillators, learn them, and forecast runs never seen."""
+def demo(out: RunFolder = None, max_seconds: Seconds = 12.0, seed: flags.Seed = None) -> None:
+    """Learn two coupled oscillators with a DHNN and with a standard network, and compare."""
     from graphdyn.cli import jobs
 
     jobs.demo(out, given(max_seconds=max_seconds, seed=seed))
@@ -68,7 +68,8 @@ def train(
     stages: Annotated[str | None, Option(help="Objectives in turn, as in weak,rollout.")] = None,
     resume: Annotated[bool, Option("--resume", help="Go on with an interrupted fit.")] = False,
     model: Annotated[
-        str | None, Option(help="LDM, SDM, LFM, KM or PhysicsInfused.", show_default="LDM")
+        str | None,
+        Option(help="LDM, SDM, LFM, KM, PhysicsInfused, HNN or DHNN.", show_default="LDM"),
     ] = None,
     history: Annotated[int | None, Option(help="Samples that start a forecast.")] = None,
     latent: Annotated[int | None, Option(help="Latent states on each node.")] = None,

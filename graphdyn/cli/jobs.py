@@ -16,7 +16,8 @@ from graphdyn.errors import DataError, OptionError
 from graphdyn.io.checkpoint import read_checkpoint
 from graphdyn.io.native import HEADER
 from graphdyn.io.writing import check_suffix
-from graphdyn.models import Model
+from graphdyn.models import LDM, Model
+from graphdyn.training import fit
 from graphdyn.training.recipe import Recipe, imported, parse_yaml
 from graphdyn.training.run_folder import RunFolder, scores_as_json
 
@@ -44,15 +45,31 @@ class Saved:
 
 def demo(out: Path | None, fit_options: dict[str, Any]) -> None:
     folder = RunFolder.fresh(out, "demo")
-    system, data = systems.xy(), folder.path / "training.npz"
-    recipe = Recipe({"path": data}, fit=fit_options)
-    print("Simulating two driven, coupled Duffing oscillators, x and y.")
-    io.save(data, system.simulate(64, signal="steps", seed=0))
-    model = _train(recipe, folder, resume=False)
-    evaluation = analysis.evaluate(model, system.simulate(16, signal="multisine", seed=1))
-    print(f"\nOn 16 new runs, with new couplings and another kind of input:\n{evaluation}")
-    _plot(evaluation, model, folder.path / "test.png")
-    print(f"Plotted in {folder.path / 'test.png'}")
+    recipe = Recipe({"path": folder.path / "training.npz"}, {"family": "DHNN"}, fit_options)
+    system, unseen = systems.xy(), systems.xy(alpha=systems.Uniform(0.1, 1.5))
+    runs, tests = system.simulate(32, noise=0.01, seed=0), unseen.simulate(16, seed=1)
+    print("Two damped oscillators, x and y, with a nonlinear coupling alpha, recorded with noise.")
+    io.save(recipe.data["path"], runs)
+    models = {"DHNN": _train(recipe, folder, resume=False), "standard network": LDM(history=1)}
+    print("\nTraining a standard network on the same data, with the same budget.", flush=True)
+    fit(models["standard network"], [run.as_one_node() for run in runs], **fit_options)
+    flat = models["standard network"].predict([run.as_one_node() for run in tests])
+    forecasts = {
+        "DHNN": models["DHNN"].predict(tests),
+        "standard network": [f.on_nodes_of(run) for f, run in zip(flat, tests, strict=True)],
+    }
+    print("\nOn 16 new runs, with alpha up to half as large again as in training:")
+    print(f"{'':18}{'NRMSE':>10}{'energy error':>15}")
+    for name, found in forecasts.items():
+        errors = analysis.nrmse(found, tests), analysis.energy_error(found, tests, unseen.energies)
+        print(f"{name:18}{errors[0]:>10.2g}{errors[1]:>15.2g}")
+    hardest = max(range(len(tests)), key=lambda index: float(tests[index].params))
+    shown = {name: found[hardest] for name, found in forecasts.items()}
+    save_figure(
+        analysis.plot_comparison(shown, tests[hardest], unseen.energies),
+        folder.path / "comparison.png",
+    )
+    print(f"Plotted in {folder.path / 'comparison.png'}")
 
 
 def simulate(name: str, nodes: str | None, out: Path, options: dict[str, Any]) -> None:

@@ -39,7 +39,8 @@ class Schema:
     longest_step: float
     """The longest step that is common in the data; solvers divide longer ones."""
     evenly_sampled: bool
-    has_edges: bool
+    degrees: tuple[int, int]
+    """The fewest and the most neighbours of a node."""
 
     @classmethod
     def of(cls, runs: Sequence[Trajectory]) -> Self:
@@ -59,6 +60,7 @@ class Schema:
             steps = steps.new_ones(1)
         longest_step = long_step(steps)
         step = float(steps[steps <= longest_step].mean())
+        fewest, most = zip(*(run.neighbour_counts() for run in runs), strict=True)
         return cls(
             runs[0].names,
             scales,
@@ -66,8 +68,12 @@ class Schema:
             step,
             longest_step,
             evenly_sampled=not any(_off_grid(run.t, step).any() for run in runs),
-            has_edges=any(run.num_edges > 0 for run in runs),
+            degrees=(min(fewest), max(most)),
         )
+
+    @property
+    def has_edges(self) -> bool:
+        return self.degrees[1] > 0
 
     @property
     def scaled_step(self) -> float:

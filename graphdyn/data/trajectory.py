@@ -178,6 +178,36 @@ class Trajectory(Data):
                 fields |= {key: self[key][..., positions] for key in keys if key in self}
         return self.replace(**fields, names=Names(self.names.t, **matched)) if fields else self
 
+    def as_one_node(self) -> Self:
+        """The nodes' series side by side, without the graph, as a dense network would see them."""
+        series = {
+            key: self[key].transpose(0, 1).flatten(1)[None]
+            for key in ("x", "u", "rates")
+            if key in self
+        }
+        return type(self)(t=self.t, edge_index=self.edge_index[:, :0], params=self.params, **series)
+
+    def on_nodes_of(self, run: Self) -> Self:
+        """`run` with the x of this one, which is laid out as `as_one_node` does."""
+        return run.replace(x=self.x[0].unflatten(1, (len(run.x), -1)).transpose(0, 1))
+
+    def both_ways(self) -> Self:
+        """This run with the reverse of each edge that lacks one."""
+        source, target = self.edge_index
+        lacking = ~torch.isin(target * len(self.x) + source, source * len(self.x) + target)
+        copied = {key: self[key] for key in EDGE_FIELDS if key in self}
+        return self.replace(
+            edge_index=torch.cat([self.edge_index, self.edge_index[:, lacking].flip(0)], dim=1),
+            **{key: torch.cat([values, values[lacking]]) for key, values in copied.items()},
+        )
+
+    def neighbour_counts(self) -> tuple[int, int]:
+        """The fewest and the most neighbours that a node has, whichever way the edges point."""
+        source, target = self.edge_index
+        pairs = torch.cat([source * len(self.x) + target, target * len(self.x) + source]).unique()
+        counts = (pairs // len(self.x)).bincount(minlength=len(self.x))
+        return int(counts.min()), int(counts.max())
+
     def channels(self, key: str) -> int:
         """The width of a field, 0 if it is absent."""
         return self[key].shape[-1] if key in self else 0

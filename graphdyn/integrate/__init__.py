@@ -6,6 +6,7 @@ from graphdyn.integrate.inputs import INTERPOLATIONS, input_curve
 from graphdyn.integrate.rollout import check_finite, rollout
 from graphdyn.integrate.runge_kutta import RK4, Euler, Midpoint, RungeKutta
 from graphdyn.integrate.solver import Discrete, Field, Solver
+from graphdyn.integrate.symplectic import ImplicitMidpoint, Leapfrog
 from graphdyn.integrate.timeline import Interval, Timeline
 
 __all__ = [
@@ -16,7 +17,9 @@ __all__ = [
     "Euler",
     "Exponential",
     "Field",
+    "ImplicitMidpoint",
     "Interval",
+    "Leapfrog",
     "Midpoint",
     "RungeKutta",
     "Solver",

@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
 
-from graphdyn.integrate.solver import Field, Solver
+from graphdyn.integrate.solver import Field, FixedStep
 from graphdyn.integrate.timeline import Interval
-from graphdyn.options import check_count
 
 Rows = tuple[tuple[float, ...], ...]
 
@@ -39,27 +38,18 @@ def stage_slopes(
 
 
 @dataclass(frozen=True)
-class RungeKutta(Solver):
-    """A Butcher tableau, applied `substeps` times in each interval."""
+class RungeKutta(FixedStep):
+    """A Butcher tableau."""
 
     rows: ClassVar[Rows]
     """The tableau's rows after the first."""
     weights: ClassVar[tuple[float, ...]]
 
-    substeps: int = 1
-
-    def __post_init__(self) -> None:
-        check_count("substeps", self.substeps)
-
-    def advance(self, field: Field, z: Tensor, interval: Interval) -> Tensor:
-        count = self.substeps if interval.pieces is None else self.substeps * interval.pieces
-        for index in range(self.substeps * interval.most_pieces):
-            # A graph that needs fewer steps than its batch waits, with steps of width zero.
-            width = (index < count) / count
-            h = interval.dt if isinstance(count, int) and count == 1 else interval.dt * width
-            slopes = stage_slopes(self.rows, field, z, h, interval, index * width, width)
-            z = combine(z, h, self.weights, slopes)
-        return z
+    def step(
+        self, field: Field, z: Tensor, h: Tensor, interval: Interval, start: Any, width: Any
+    ) -> Tensor:
+        slopes = stage_slopes(self.rows, field, z, h, interval, start, width)
+        return combine(z, h, self.weights, slopes)
 
 
 @dataclass(frozen=True)

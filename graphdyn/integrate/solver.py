@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -10,6 +11,7 @@ from torch_geometric.data import Data
 
 from graphdyn.choices import Choice
 from graphdyn.integrate.timeline import Interval
+from graphdyn.options import check_count
 
 Field = Callable[[Tensor, Data], Tensor]
 """z' [N, L] from z [N, L] and its surroundings: inputs, parameters and edges."""
@@ -30,3 +32,28 @@ class Discrete(Solver):
 
     def advance(self, field: Field, z: Tensor, interval: Interval) -> Tensor:
         return torch.where(interval.dt > 0, field(z, interval.start), z)
+
+
+@dataclass(frozen=True)
+class FixedStep(Solver):
+    """A rule that takes `substeps` equal steps in each interval, or in each piece of a long one."""
+
+    substeps: int = 1
+
+    def __post_init__(self) -> None:
+        check_count("substeps", self.substeps)
+
+    @abstractmethod
+    def step(
+        self, field: Field, z: Tensor, h: Tensor, interval: Interval, start: Any, width: Any
+    ) -> Tensor:
+        """One step of length `h`, which covers a fraction `width` of the interval from `start`."""
+
+    def advance(self, field: Field, z: Tensor, interval: Interval) -> Tensor:
+        count = self.substeps if interval.pieces is None else self.substeps * interval.pieces
+        for index in range(self.substeps * interval.most_pieces):
+            # A graph that needs fewer steps than its batch waits, with steps of width zero.
+            width = (index < count) / count
+            h = interval.dt if isinstance(count, int) and count == 1 else interval.dt * width
+            z = self.step(field, z, h, interval, index * width, width)
+        return z

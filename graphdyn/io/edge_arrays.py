@@ -3,9 +3,7 @@
 from typing import Any
 
 import numpy as np
-import torch
 
-from graphdyn.data import Trajectory
 from graphdyn.errors import DataError
 
 
@@ -38,17 +36,6 @@ def edge_arguments(
     if x.ndim == 2:
         fields |= _with_node_axis(series, nodes)
     return fields
-
-
-def both_ways(run: Trajectory) -> Trajectory:
-    """The run with the reverse of each edge that lacks one."""
-    source, target = run.edge_index
-    lacking = ~torch.isin(target * len(run.x) + source, source * len(run.x) + target)
-    copied = {key: run[key] for key in ("edge_attr", "edge_mask") if key in run}
-    return run.replace(
-        edge_index=torch.cat([run.edge_index, run.edge_index[:, lacking].flip(0)], dim=1),
-        **{key: torch.cat([values, values[lacking]]) for key, values in copied.items()},
-    )
 
 
 def _from_adjacency(matrix: np.ndarray) -> dict[str, Any]:

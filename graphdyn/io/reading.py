@@ -11,7 +11,6 @@ from graphdyn.files import PathLike
 from graphdyn.io import native
 from graphdyn.io.containers import read_mat, read_npz
 from graphdyn.io.delimited import read_table
-from graphdyn.io.edge_arrays import both_ways
 from graphdyn.io.named_arrays import ArrayFile
 from graphdyn.io.selection import Key, Keys, Selection, find
 from graphdyn.io.tables import runs_from_table
@@ -59,7 +58,7 @@ def load(
             loaded = [_chosen_channels(run, selection) for run in native.from_native(arrays)]
         else:
             loaded = ArrayFile(arrays, selection, from_matlab=suffix == ".mat").runs()
-        return [both_ways(run) for run in loaded] if undirected else loaded
+        return [run.both_ways() for run in loaded] if undirected else loaded
 
 
 def contents(path: PathLike) -> dict[str, str]:

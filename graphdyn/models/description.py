@@ -29,16 +29,21 @@ def describe_options(options: Options) -> dict[str, Any]:
     return settings
 
 
-def write(path: PathLike, model: "Model", tensors: Mapping[str, Tensor], **sections: Any) -> None:
-    """One safetensors file, with the description as JSON in its metadata."""
+def write(
+    path: PathLike, model: "Model", options: Options, tensors: Mapping[str, Tensor], **sections: Any
+) -> None:
+    """One safetensors file, with the description as JSON in its metadata.
+
+    `options` are those to which the `tensors` belong.
+    """
     # Defaults are written out, so that the file means the same if they change.
-    settled = {"history": model.history, "interpolation": model.options.interpolation or "hold"}
-    if model.options.time == "continuous":
-        settled["solver"] = model.solver.describe()
+    settled = {"history": options.samples_read, "interpolation": options.interpolation or "hold"}
+    if options.time == "continuous":
+        settled["solver"] = options.stepping_rule().describe()
     contents = {
         "format": FORMAT_VERSION,
         "family": type(model).__name__,
-        "options": describe_options(model.options) | settled,
+        "options": describe_options(options) | settled,
         "dtype": str(model.like.dtype).removeprefix("torch."),
         "schema": asdict(model.schema),
         **sections,

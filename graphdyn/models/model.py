@@ -87,7 +87,7 @@ class Model(nn.Module, ABC):
 
     def _assemble(self, schema: Schema, chain: Chain, seed: int) -> Self:
         self.chain = chain.cpu()
-        with seeded(seed, self.like.device):
+        with seeded(seed, self.like.device), torch.inference_mode(False):
             self.parts = self.choose_parts(schema)
         self._schema = schema
         return self.to(self.like).train(self.training)
@@ -113,6 +113,11 @@ class Model(nn.Module, ABC):
     @property
     def has_autoencoder(self) -> bool:
         return not isinstance(self.parts.encoder, Identity)
+
+    @property
+    def encodes_exactly(self) -> bool:
+        """Whether the decoder is the encoder's inverse for any weights."""
+        return getattr(self.parts.encoder, "is_invertible", False)
 
     @property
     def learns_encoding(self) -> bool:
@@ -157,7 +162,7 @@ class Model(nn.Module, ABC):
 
     def save(self, path: PathLike) -> None:
         """Write a safetensors checkpoint, atomically. `graphdyn.load_model` reads it."""
-        description.write(path, self, self.state_dict())
+        description.write(path, self, self.options, self.state_dict())
 
     def conform(self, run: Trajectory, schema: Schema | None = None) -> Trajectory:
         """One run with its channels in the model's order, or the reason why it does not fit."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from graphdyn.errors import OptionError
-from graphdyn.integrate import INTERPOLATIONS, Discrete, Exponential, Solver
+from graphdyn.integrate import INTERPOLATIONS, Discrete, Exponential, Leapfrog, Solver
 from graphdyn.nn import LayerFactory
 from graphdyn.nn.stock import LayerChoice, as_factory
 from graphdyn.nn.transforms import Chain, Standardise
@@ -75,6 +75,10 @@ class Options:
             raise OptionError(
                 "The exponential propagator needs dynamics that is linear in z. Use an LFM, or "
                 "another solver."
+            )
+        if isinstance(named, Leapfrog) and not hasattr(self, "is_separable"):
+            raise OptionError(
+                "Leapfrog needs positions and momenta. Use an HNN, or another solver."
             )
         delay = self.chain().delay
         if self.chain().transforms and self.history not in (None, delay):

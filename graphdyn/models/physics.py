@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch_geometric.data import Data
@@ -19,6 +20,7 @@ from graphdyn.models.model import Model
 from graphdyn.models.networks import CONSTANTS, network
 from graphdyn.models.options import Options
 from graphdyn.models.parts import Identity, Leading
+from graphdyn.nn.user_code import call_in_either_precision
 from graphdyn.options import check_count
 
 _DEFAULT_HISTORY = 6
@@ -44,6 +46,12 @@ class PhysicsOptions(Options):
     def __post_init__(self) -> None:
         if not callable(self.physics):
             raise OptionError(f"physics must be a function f(state), got {self.physics!r}.")
+        if not isinstance(self.constants, Mapping) or any(
+            np.asarray(guess).dtype.kind not in "iuf" for guess in self.constants.values()
+        ):
+            raise OptionError(
+                f"constants maps names to numbers, as in {{k: 1.0}}; got {self.constants}."
+            )
         check_count("hidden_states", self.hidden_states, least=0)
         if self.corrections is not None:
             check_count("corrections", self.corrections)
@@ -152,7 +160,9 @@ class Physics(nn.Module):
             if key in scales:
                 state[key] = scales[key].undo(scaled[key]).to(z.dtype)
         state.constants = self.constants()
-        known = self.function(state, correction) if self.places_correction else self.function(state)
+        known = call_in_either_precision(
+            self.function, state, *[correction] * self.places_correction
+        )
         if not isinstance(known, Tensor) or known.shape != state.x.shape:
             got = list(known.shape) if isinstance(known, Tensor) else f"a {type(known).__name__}"
             raise OptionError(

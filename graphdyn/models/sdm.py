@@ -146,11 +146,10 @@ class SDM(Model):
 class _WindowEncoder(nn.Module):
     """A full encoder sees each sample beside the input that led to it, so z stays causal."""
 
-    reads_inputs = True
-
     def __init__(self, layout: _Layout, states: int, network: nn.Module | None, full: bool) -> None:
         super().__init__()
         self.layout, self.states, self.network, self.full = layout, states, network, full
+        self.reads_inputs = layout.inputs.channels > 0
 
     def forward(self, history: Tensor, state: Data) -> Tensor:
         samples, inputs = self.layout.samples, self.layout.inputs

@@ -1,6 +1,7 @@
 """Products of powers of the channels."""
 
 import math
+from functools import reduce
 from itertools import combinations_with_replacement
 
 import torch
@@ -27,10 +28,12 @@ def exponents(channels: int, degree: int, lowest: int = 1) -> Tensor:
     return torch.tensor(powers, dtype=torch.long).reshape(-1, channels)
 
 
-def monomials(x: Tensor, powers: Tensor) -> Tensor:
-    """[..., K] from `x [..., channels]`."""
-    result = x.new_ones(*x.shape[:-1], len(powers))
-    table = x[..., None] ** torch.arange(int(powers.max()) + 1 if len(powers) else 1).to(powers)
-    for channel in range(x.shape[-1]):
-        result = result * table[..., channel, :][..., powers[:, channel]]
-    return result
+def monomials(x: Tensor, powers: Tensor, degree: int | None = None) -> Tensor:
+    """[..., K] from `x [..., channels]`. Giving the highest `degree` saves looking it up."""
+    degree = (int(powers.max()) if len(powers) else 0) if degree is None else degree
+    rising = x[..., None].expand(*x.shape, degree).cumprod(dim=-1)
+    table = torch.cat([torch.ones_like(x[..., None]), rising], dim=-1)
+    if powers.shape == (degree + 1, 1):
+        return table[..., 0, :]
+    factors = (table[..., k, :].index_select(-1, powers[:, k]) for k in range(x.shape[-1]))
+    return reduce(torch.mul, factors)

@@ -17,6 +17,7 @@ from graphdyn.nn.fitted import Fitted
 from graphdyn.nn.monomials import exponents, monomials
 from graphdyn.nn.sampling import spread_rows, typical_distance
 from graphdyn.nn.truncation import check_truncation, kept_rank
+from graphdyn.nn.user_code import call_in_either_precision
 from graphdyn.options import check_count, check_positive
 
 Memory = Any
@@ -183,10 +184,10 @@ class Function(Lift):
     function: Callable[[Tensor], Tensor]
 
     def features(self, x: Tensor, memory: Memory) -> Tensor:
-        features = self.function(x)
+        features = call_in_either_precision(self.function, x)
         if not isinstance(features, Tensor) or features.dim() != 2 or len(features) != len(x):
             raise OptionError("A lift should return a tensor [N, K] for x [N, F].")
-        return features
+        return features.to(x)
 
 
 @dataclass(frozen=True)

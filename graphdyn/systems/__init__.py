@@ -2,6 +2,7 @@
 
 from graphdyn.systems.catalogue import SYSTEMS, by_name
 from graphdyn.systems.duffing import duffing, xy
+from graphdyn.systems.grids import grid_samples
 from graphdyn.systems.sampling import Normal, RandomGraphs, Uniform
 from graphdyn.systems.signals import SIGNALS, Chirp, Multisine, Random, Steps
 from graphdyn.systems.system import System
@@ -19,5 +20,6 @@ __all__ = [
     "Uniform",
     "by_name",
     "duffing",
+    "grid_samples",
     "xy",
 ]

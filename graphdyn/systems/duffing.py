@@ -42,17 +42,24 @@ def duffing(
     """
     nodes_differ = callable(stiffness) or np.ndim(stiffness) > 0
 
-    def equations(state: Data) -> Tensor:
-        q, p = state.x.split(1, dim=1)
+    def springs(state: Data) -> tuple[Any, Tensor, Tensor]:
+        """k on each node, and on each edge its stretch and α w."""
         source, target = state.edge_index
-        stretch = gather(q, source) - gather(q, target)
-        pull = stretch + coupling_hardening * stretch**3
-        if state.edge_attr is not None:
-            pull = pull * state.edge_attr[:, :1]
-        k: Any = state.node_attr[:, :1] if nodes_differ else stiffness
-        strength: Any = state.params if callable(alpha) else alpha
-        force = strength * scatter_sum(pull, target, len(q)) - k * q - hardening * q**3
-        return torch.cat([p, force - damping * p + state.u], dim=1)
+        stretch = gather(state.x[:, :1], source) - gather(state.x[:, :1], target)
+        strength: Any = gather(state.params, target) if callable(alpha) else alpha
+        weight = torch.ones_like(stretch) if state.edge_attr is None else state.edge_attr[:, :1]
+        return state.node_attr[:, :1] if nodes_differ else stiffness, stretch, strength * weight
+
+    def equations(state: Data) -> Tensor:
+        (q, p), (k, d, strength) = state.x.split(1, dim=1), springs(state)
+        pull = scatter_sum(strength * (d + coupling_hardening * d**3), state.edge_index[1], len(q))
+        return torch.cat([p, pull - k * q - hardening * q**3 - damping * p + state.u], dim=1)
+
+    def energy(state: Data) -> Tensor:
+        (q, p), (k, d, strength) = state.x.split(1, dim=1), springs(state)
+        stored = strength * (d**2 / 2 + coupling_hardening * d**4 / 4)
+        shared = scatter_sum(stored / 2, state.edge_index[1], len(q))
+        return (p**2 / 2 + k * q**2 / 2 + hardening * q**4 / 4 + shared)[:, 0]
 
     return System(
         equations,
@@ -60,6 +67,7 @@ def duffing(
         inputs=("force",),
         graph=graph,
         initial=initial,
+        energy=energy,
         params={"alpha": alpha} if callable(alpha) else None,
         node_attr={"stiffness": stiffness} if nodes_differ else None,
     )

@@ -14,6 +14,7 @@ from torch_geometric.data import Data
 
 from graphdyn.data import Trajectory, collate
 from graphdyn.data.arrays import time_stamps
+from graphdyn.data.folding import fold, unfold
 from graphdyn.data.graphs import graph_arrays
 from graphdyn.errors import OptionError
 from graphdyn.integrate import (
@@ -48,6 +49,7 @@ class System:
         initial: the first state [N, F].
         params: the constants of each run, by name.
         node_attr: one value for each node, for each name.
+        energy: the true energy [N] of each node, from the same state, for judging models.
     """
 
     @suggests_options
@@ -60,8 +62,9 @@ class System:
         initial: Sampled = _UNIT_BOX,
         params: Mapping[str, Sampled] | None = None,
         node_attr: Mapping[str, Sampled] | None = None,
+        energy: Callable[[Data], Tensor] | None = None,
     ) -> None:
-        self.equations = equations
+        self.equations, self.energy = equations, energy
         self.states, self.inputs = tuple(states), tuple(inputs)
         self.graph = nx.empty_graph(1) if graph is None else graph
         self.initial = initial
@@ -108,6 +111,26 @@ class System:
             simulated.append(start.replace(x=x + torch.from_numpy(errors)))
         return simulated
 
+    def rates(self, run: Trajectory) -> Tensor:
+        """[N, T, F] the true rates at a run's states."""
+        return self._over_time(self.equations, run)
+
+    def energies(self, run: Trajectory) -> Tensor:
+        """[T] the true total energy at a run's states."""
+        if self.energy is None:
+            raise OptionError("The system was made without an energy function.")
+        return self._over_time(self.energy, run).sum(dim=0)
+
+    def _over_time(self, function: Callable[[Data], Tensor], run: Trajectory) -> Tensor:
+        state = Timeline(self._with_inputs(collate(run))).states()
+        state.x = fold(run.x)
+        return unfold(function(state), len(run.x))
+
+    def _with_inputs(self, batch: Trajectory) -> Trajectory:
+        if batch.u is None and self.inputs:
+            batch.u = batch.x.new_zeros(*batch.x.shape[:2], len(self.inputs))
+        return batch
+
     def _start(
         self, index: int, generator: Generator, t: np.ndarray, signal: str | Signal | None
     ) -> Trajectory:
@@ -135,9 +158,7 @@ class System:
     def _integrate(self, batch: Trajectory, solver: Solver, interpolation: str) -> list[Tensor]:
         if batch.u is not None:
             batch.u_curve = input_curve(batch.u, batch.t, batch.batch, interpolation)
-        elif self.inputs:
-            batch.u = batch.x.new_zeros(*batch.x.shape[:2], len(self.inputs))
-        x = rollout(self._rate, batch.x[:, 0], Timeline(batch), solver)
+        x = rollout(self._rate, batch.x[:, 0], Timeline(self._with_inputs(batch)), solver)
         check_finite(x, batch)
         return list(x.split(batch.ptr.diff().tolist()))
 

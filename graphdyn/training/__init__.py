@@ -1,5 +1,6 @@
-"""Objectives, closed-form solvers, the stages that use them, `fit` and `tune`."""
+"""Objectives, closed-form solvers, the stages that use them, `fit`, `tune` and `adapt`."""
 
+from graphdyn.training.adaptation import adapt
 from graphdyn.training.closed_form import ClosedForm
 from graphdyn.training.fitting import fit
 from graphdyn.training.gauss_newton import GaussNewton
@@ -31,6 +32,7 @@ __all__ = [
     "TruncatedSVD",
     "Tuning",
     "Weak",
+    "adapt",
     "fit",
     "tune",
 ]

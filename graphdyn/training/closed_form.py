@@ -54,7 +54,9 @@ def batches(
     """All steps in batches of about `rows`, or a `sample` that is one such batch."""
     steps = 1 if weak is None else weak.window_for(model)
     if sample:
-        yield data.spread(max(int(rows / data.mean_nodes / steps), 1), model.history + steps)
+        # Overlapping windows would repeat rows, and leaving one out would then leave nothing out.
+        count = min(rows / data.mean_nodes, float(data.lengths.sum())) / steps
+        yield data.spread(max(int(count), 1), model.history + steps)
     else:
         length = model.history + steps
         yield from data.sweep(length, max(steps // 2, 1), rows * length // steps)
@@ -116,6 +118,9 @@ class Steps:
         )
 
     def _summed(self, values: Tensor) -> Tensor:
+        # The average misleads over a step in which the state turns far, so short steps lead.
+        if not self.model.schema.evenly_sampled:
+            values = values * ((1 + self.model.schema.scaled_step**6) / (1 + self.interval.dt**6))
         if self.tests is None:
             return values[self.usable].double()
         values = unfold(values.where(self.usable[:, None], 0.0), self.nodes)
@@ -157,11 +162,14 @@ def iterate(
     best, least = weight, torch.inf
     for _ in range(passes):
         error, following = improve(weight)
-        if not error < least or not following.isfinite().all():
-            assign(best)
-            return
-        stalled = error > 0.9 * least
-        best, least = weight, error
+        if error < least and following.isfinite().all():
+            finished, best, least = error > 0.9 * least, weight, error
+        elif error < 1.1 * least:
+            break
+        else:
+            # Samples that are far apart make a correction overshoot.
+            finished, following = False, (best + weight) / 2
         assign(weight := following)
-        if stalled or job.is_late:
+        if finished or (job.is_late and error == least):
             return
+    assign(weight if error == least else best)

@@ -42,7 +42,8 @@ def diagnose(model: Model, data: Windows, rule: str = "midpoint") -> Diagnosis:
     with evaluating(model):
         encoded = encode(model, data.spread(count, model.history + span + 1))
         defect, valid = defects(model, encoded, rule)
-    defect, change = defect.nan_to_num() * valid, encoded.z.diff(dim=1) / encoded.spread
+    states = encoded.timeline.batch.x if model.encodes_exactly else encoded.z
+    defect, change = defect.nan_to_num() * valid, states.diff(dim=1) / encoded.spread
     real = (encoded.timeline.dt[model.history - 1 :] > 0).transpose(0, 1)
     usable = float(valid.sum() / real.expand_as(valid).sum().clamp(min=1))
     pairs = (valid[:, 1:] & valid[:, :-1]).sum() / valid.sum().clamp(min=1)
@@ -83,7 +84,8 @@ def better_interpolation(model: Model, runs: list[Trajectory]) -> str | None:
     ratios = {
         name: float((error / present).nan_to_num(1.0).min()) for name, error in errors.items()
     }
-    best = min(ratios, key=ratios.__getitem__)
+    # A sampled signal is more often smooth than made of straight pieces.
+    best = min(ratios, key=lambda name: ratios[name] * (0.8 if name == "cubic" else 1.0))
     return best if ratios[best] < 0.8 and (errors[best] <= 1.05 * present).all() else None
 
 

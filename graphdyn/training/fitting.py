@@ -1,8 +1,10 @@
 """`fit`, the one way in which every family is trained."""
 
 import time
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import torch
 
@@ -12,6 +14,7 @@ from graphdyn.errors import CheckpointError, OptionError
 from graphdyn.files import PathLike
 from graphdyn.io.checkpoint import Checkpoint, read_checkpoint
 from graphdyn.models import Model
+from graphdyn.models.description import describe_options
 from graphdyn.models.prediction import check_engine
 from graphdyn.options import check_count, check_positive, suggests_options
 from graphdyn.seeding import seeded
@@ -23,6 +26,8 @@ from graphdyn.training.report import Report
 from graphdyn.training.stage import Stage, StageChoice, as_stage
 from graphdyn.training.trainer import Trainer
 from graphdyn.training.training_data import TrainingData
+
+_NO_BETTER_THAN_THE_MEAN = 0.8
 
 
 @suggests_options
@@ -82,7 +87,12 @@ def fit(
             plan.follow(listed)
         trainer = Trainer(model, data, plan, budget, seed, began)
         described = [stage.describe() for stage in listed]
-        job = {"seed": seed, "stages": described, "data": path and data.fingerprint()}
+        job: dict[str, Any] = {
+            "seed": seed,
+            "stages": described,
+            "data": path and data.fingerprint(),
+        }
+        job["options"] = describe_options(model.options)
 
         def save() -> None:
             if path:
@@ -103,6 +113,12 @@ def fit(
             trainer.restore_best()
             model.train(was_training)
     trainer.report.seconds, trainer.report.validation_runs = trainer.seconds, data.validation_runs
+    if trainer.report.validation_error > _NO_BETTER_THAN_THE_MEAN:
+        warnings.warn(
+            f"The model forecasts the validation data no better than its mean ({trainer.report}). "
+            "Try a larger budget, a history, or time='discrete' if samples are far apart.",
+            stacklevel=3,
+        )
     return trainer.report
 
 

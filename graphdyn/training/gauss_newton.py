@@ -1,27 +1,25 @@
 """A few weights to full precision, by nonlinear least squares on the steps."""
 
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-import numpy as np
 import torch
-from scipy.optimize import approx_fprime, least_squares
 from torch import Tensor
 from torch.nn.utils import parameters_to_vector
 
 from graphdyn.data import Windows
 from graphdyn.errors import DivergenceError, OptionError
 from graphdyn.models import Model
-from graphdyn.training.closed_form import ClosedForm, Job, Steps, batches, weak_form
+from graphdyn.training.closed_form import ClosedForm, Job, weak_form
+from graphdyn.training.local_objectives import defects, rate_errors
+from graphdyn.training.objective import encode
 from graphdyn.training.optimizer import named_weights
+from graphdyn.training.rollout_objective import roll_out, tempered
 
 MOST_WEIGHTS = 200
-_ROWS, _EVALUATIONS = 2000, 25
-
-
-class _OutOfTime(Exception):
-    pass
+_ITERATIONS = 15
+_DIFFERENCE = 2e-4
+"""Large enough for code that computes in float32. Its error slows no step by much."""
 
 
 @dataclass(frozen=True)
@@ -30,13 +28,26 @@ class GaussNewton(ClosedForm):
 
     The Jacobian is taken by differences, so any layer or physics will do, but it costs one pass
     for each number.
+
+    Args:
+        window: as for `Linear`.
+        horizon: fit filtered rollouts of this many steps instead, the best use of noisy data.
+        rows: about how many states to fit.
+        tolerance: stop once a step lowers the squared error by less than this part.
+        prior: how far a weight is expected to move, relative to its size. It holds those that
+            the data says little about.
+        floor: the size that the prior takes a weight of zero to have.
     """
 
     name = "gauss_newton"
 
     weights: Sequence[str] = ("composer",)
     window: int | None = None
-    """As for `Linear`."""
+    horizon: int | None = None
+    rows: int = 2000
+    tolerance: float = 1e-4
+    prior: float = 1e4
+    floor: float = 0.02
 
     def size(self, model: Model) -> int:
         return sum(weight.numel() for weight in named_weights(model, self.weights))
@@ -49,42 +60,73 @@ class GaussNewton(ClosedForm):
             )
 
     def solve(self, job: Job) -> None:
-        model, weights = job.model, named_weights(job.model, self.weights)
-        weak = weak_form(self.window, model, job.data.training)
-        (batch,) = batches(model, job.data.training, weak, _ROWS * (4 if weak else 1), sample=True)
-        steps = Steps(model, batch, weak)
-        best = start = parameters_to_vector(weights).double().cpu().numpy().copy()
-        # The residuals are divided by their first size, so that the tolerances are relative.
-        least = size = float(steps.defects().norm())
-        if not np.isfinite(size):
+        self.minimise(job)
+
+    def minimise(self, job: Job) -> Tensor:
+        """Levenberg-Marquardt steps. Returns the residuals that are left."""
+        weights, measure = named_weights(job.model, self.weights), self.residuals(job)
+        values = start = parameters_to_vector(weights).double()
+
+        def at(trial: Tensor) -> Tensor:
+            _assign(weights, trial)
+            return measure().double()
+
+        residual, damping = at(values), 1e-9
+        if not residual.isfinite().all():
             raise DivergenceError("The model is not finite on the data with its first guesses.")
+        for _ in range(_ITERATIONS):
+            columns = []
+            for nudge in torch.diag(_DIFFERENCE * (1 + values.abs())):
+                if not job.is_late:
+                    columns.append(
+                        (at(values + nudge) - residual).nan_to_num(0, 0, 0) / nudge.sum()
+                    )
+            if len(columns) < len(values):
+                break
+            jacobian, before = torch.stack(columns, dim=1), residual.square().sum()
+            hold = (
+                residual.square().mean() / (self.prior * (start.abs() + self.floor)) ** 2
+            ).clamp(min=1e-300)
+            gram = jacobian.T @ jacobian
+            pull = jacobian.T @ residual + hold * (values - start)
+            while damping < 1e3:
+                ridge = torch.diag(hold + damping * gram.diagonal())
+                trial = values - torch.linalg.solve(gram + ridge, pull)
+                if (following := at(trial)).square().sum() < before:
+                    values, residual, damping = trial, following, max(damping / 100, 1e-13)
+                    break
+                damping *= 100
+            if not residual.square().sum() < (1 - self.tolerance) * before:
+                break
+        _assign(weights, values)
+        return residual
 
-        def residuals(values: np.ndarray) -> np.ndarray:
-            nonlocal best, least
-            if job.is_late:
-                raise _OutOfTime
-            _assign(weights, values)
-            defects = steps.defects().flatten()
-            if defects.norm() < least:
-                best, least = values.copy(), float(defects.norm())
-            # The small second term holds numbers that the data does not determine.
-            return np.concatenate([defects.cpu().numpy() / size, 1e-7 * (values - start)])
+    def residuals(self, job: Job) -> Callable[[], Tensor]:
+        """A function that gives the errors of the model's present weights on a fixed sample."""
+        model, data = job.model, job.data.training
+        has_rates = "rates" in data.series and model.options.time == "continuous"
+        weak = None if has_rates or self.horizon else weak_form(self.window, model, data)
+        steps = 0 if has_rates else self.horizon or (weak.window_for(model) if weak else 1)
+        # Windows that overlap by more than half add little.
+        count = min(self.rows * (4 if weak else 1) / data.mean_nodes, 2 * float(data.lengths.sum()))
+        batch = data.spread(max(int(count / max(steps, 1)), 1), model.history + steps)
 
-        if size > 0:
-            difference = torch.finfo(model.like.dtype).eps ** 0.5
-            with suppress(_OutOfTime):
-                least_squares(
-                    residuals,
-                    start,
-                    lambda values: approx_fprime(values, residuals, difference * (1 + abs(values))),
-                    ftol=1e-4,
-                    gtol=1e-14,
-                    max_nfev=_EVALUATIONS,
-                )
-        _assign(weights, best)
+        def measure() -> Tensor:
+            if has_rates:
+                return (
+                    rate_errors(model, encoded := encode(model, batch)) * encoded.sound
+                ).flatten()
+            if self.horizon:
+                rolled = roll_out(model, batch, guided=self.horizon)
+                return tempered(rolled.errors[rolled.counted].nan_to_num(10.0, 10.0, -10.0))
+            defect, valid = defects(model, encode(model, batch), "simpson" if weak else "solver")
+            defect = defect.where(valid, 0.0)
+            return (weak.test_functions(model, batch) @ defect if weak else defect).flatten()
+
+        return measure
 
 
-def _assign(weights: Sequence[Tensor], values: np.ndarray) -> None:
-    parts = torch.from_numpy(values).split([weight.numel() for weight in weights])
+def _assign(weights: Sequence[Tensor], values: Tensor) -> None:
+    parts = values.split([weight.numel() for weight in weights])
     for weight, part in zip(weights, parts, strict=True):
         weight.copy_(part.view_as(weight))

@@ -2,6 +2,7 @@
 
 import copy
 import math
+import time
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
@@ -10,7 +11,7 @@ from torch import Tensor
 
 from graphdyn.data import Windows
 from graphdyn.errors import OptionError
-from graphdyn.integrate import Field
+from graphdyn.integrate import RK4, Field
 from graphdyn.models import KM, Model
 from graphdyn.nn.kernels import Gaussian, Kernel, Polynomial, Tangent
 from graphdyn.nn.sampling import thin
@@ -26,6 +27,7 @@ _ENTRIES_AT_ONCE, _MANY_STEPS = 2**23, 50_000
 _SPREADS = (8.0, 4.0, 2.0, 1.0, 0.5, 0.25, 0.12, 0.06, 0.03)
 _RIVALS = (Gaussian() + Polynomial(3), Polynomial(6))
 """Rounding keeps a Gaussian from matching a polynomial law to more than about seven digits."""
+_LONGEST_STEP = 0.4
 _CAUTIONS = (1e2, 1e4, 1e6)
 
 
@@ -54,6 +56,10 @@ class KernelRidge(ClosedForm):
     def solve(self, job: Job) -> None:
         model = job.model
         assert isinstance(model, KM)
+        # One long RK4 step would look at states far outside the data.
+        substeps = math.ceil(model.schema.scaled_step / _LONGEST_STEP)
+        if model.options.time == "continuous" and model.options.solver is None and substeps > 1:
+            model.choose(solver=RK4(substeps).describe())
         search, kernel_is_open = _Search(job, model, self.window), model.options.kernel is None
         if any(kernel.is_tunable for kernel in model.options.kernels()):
             misses = 0
@@ -70,7 +76,7 @@ class KernelRidge(ClosedForm):
                 search.attempt_kernel(rival)
         if model.options.ridge is None:
             for caution in _CAUTIONS:
-                if not search.attempt(search.best.spread, caution):
+                if not search.attempt(search.best.spread, caution) and search.weak is None:
                     break
         search.finish()
 
@@ -88,6 +94,9 @@ class _Search:
     def __init__(self, job: Job, model: KM, window: int | None) -> None:
         self.job, self.model, self.kernels = job, model, model.options.kernels()
         self.validator, self.attractor = Validator(model, job.data), Attractor.of(model, job.data)
+        self.passes = 30 if model.schema.scaled_step > 0.7 else 8
+        self.seconds = 0.0
+        """How long the latest attempt took."""
         self.best = _Result(math.inf, math.inf, 1.0, [], {})
         expansion, data, first = model.expansion, job.data.training, self.kernels[0]
         self.weak = None if isinstance(first, Tangent) else weak_form(window, model, data)
@@ -105,7 +114,7 @@ class _Search:
 
     def _take_guide(self) -> None:
         """Let the best fit so far show the way between samples, where the data is clean."""
-        if self.weak is None and self.model.options.time == "continuous" and self.best.score < 0.1:
+        if self.weak is None and self.model.options.time == "continuous" and self.best.score < 1:
             self.guide = copy.deepcopy(self.model.parts)
             self.sample = Steps(self.model, self.batch, None, self.guide)
 
@@ -118,20 +127,22 @@ class _Search:
 
     def attempt(self, spread: float, caution: float = 1.0, margin: float = 1.0) -> bool:
         """Fit the sample, with `caution` times the proposed ridge. Is that the best so far?"""
-        if self.best.weights and self.job.is_late:
+        began = time.monotonic()
+        if self.best.weights and began + 1.5 * self.seconds > self.job.deadline:
             return False
         most = min(self.model.options.centres, _SEARCH_CENTRES)
         systems = self._systems(spread, most, whole=False)
         proposals = [system.leave_one_out(self.sample) for system in systems]
         given = self.model.options.ridge
         ridges = [caution * ridge if given is None else given for ridge, _ in proposals]
-        self._solve(systems, ridges, replace(self.job, deadline=math.inf), passes=8)
+        self._solve(systems, ridges, replace(self.job, deadline=math.inf), self.passes)
         # A short validation run sees one corner of the data, and leaving one out sees it all.
         one_out = math.hypot(*(error for _, error in proposals))
         error = self.validator(self.model, math.inf)
         score = math.sqrt(error * one_out) + (error > 1)
         if score < self.best.score and self._strays():
             score += 1
+        self.seconds = time.monotonic() - began
         if self.best.weights and not score * margin < self.best.score:
             return False
         weights = {key: value.clone() for key, value in self.model.state_dict().items()}
@@ -141,12 +152,16 @@ class _Search:
 
     def finish(self) -> None:
         """Fit all steps with all centres, unless that is too late or turns out worse."""
-        if not self.job.is_late:
+        data, sampled = self.job.data.training, self.batch.x.shape[:2].numel()
+        if (
+            time.monotonic() + self.seconds * (2 + len(data.series["x"]) / sampled)
+            < self.job.deadline
+        ):
             systems = self._systems(self.best.spread, self.model.options.centres, whole=True)
             # Corrections cost several passes each, and matter only to a very accurate model.
             few = 2 if self.best.validation_error < 1e-5 or self.guide is None else 1
-            many = self.job.data.training.count(self.model.history + 1) > _MANY_STEPS
-            self._solve(systems, self.best.ridges, self.job, passes=few if many else 8)
+            many = data.count(self.model.history + 1) > _MANY_STEPS
+            self._solve(systems, self.best.ridges, self.job, passes=few if many else self.passes)
             as_asked = self.model.options.ridge is not None
             error = self.validator(self.model, math.inf)
             if as_asked or (error <= 2 * self.best.validation_error and not self._strays()):

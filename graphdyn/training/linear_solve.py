@@ -14,6 +14,7 @@ from torch import Tensor
 from graphdyn.data import Windows
 from graphdyn.errors import OptionError
 from graphdyn.models import LFM, Model
+from graphdyn.nn.linear_operator import LinearOperator
 from graphdyn.options import check_count
 from graphdyn.training.closed_form import (
     ClosedForm,
@@ -28,7 +29,7 @@ from graphdyn.training.local_objectives import Weak
 from graphdyn.training.regression import Problem, Regression, limit_rank
 from graphdyn.training.validation import Validator
 
-_ROWS, _PASSES = 8192, 12
+_ROWS, _PASSES = 8192, 25
 _DEGREES, _MOST_LIFTED = (2, 3, 4, 5), 60
 _CLEARLY_BETTER, _EXACT = 0.7, 1e-8
 
@@ -112,7 +113,10 @@ class Linear(ClosedForm):
         solution = Regression.of(self.regression).solve(problem)
         if model.options.rank is not None:
             solution = limit_rank(problem, solution, operator.rank)
-        return solution.T * preference
+        weight = solution.T * preference
+        if model.options.time == "continuous" and model.options.rank is None:
+            weight = weight + _unseen_decay(s, operator) / model.schema.scaled_step
+        return weight
 
     def _logarithm(self, job: Job, model: LFM, otherwise: Tensor) -> Tensor:
         (steps,) = self._steps(job, None, sample=True)
@@ -135,6 +139,21 @@ class Linear(ClosedForm):
         with warnings.catch_warnings(action="ignore"):
             rates = scipy.linalg.logm(transition).real[: len(otherwise)]
         return otherwise.new_tensor(rates) / model.schema.scaled_step
+
+
+def _unseen_decay(s: Tensor, operator: LinearOperator) -> Tensor:
+    """[L, D] a pull to zero along directions of z that the data never leaves the mean in.
+
+    The shortest solution would make each a neutral mode, which crowds the spectrum.
+    """
+    z, constant = s[:, : operator.latent], s[:, operator.features]
+    mean = constant @ z / constant.square().sum()
+    _, values, vh = torch.linalg.svd(z - torch.outer(constant, mean), full_matrices=False)
+    unseen = vh[values < 1e-10 * values[0]]
+    decay = s.new_zeros(operator.latent, s.shape[1])
+    decay[:, : operator.latent] = -unseen.T @ unseen
+    decay[:, operator.features] = unseen.T @ unseen @ mean
+    return decay
 
 
 def _has_logarithm(model: LFM) -> bool:

@@ -8,9 +8,11 @@ from graphdyn.data.folding import fold
 from graphdyn.models import Model
 from graphdyn.models.options import LAYER_ROLES
 from graphdyn.nn import Layer
+from graphdyn.nn.linear_operator import LinearOperator
+from graphdyn.training.diagnosis import is_smooth
 
 _ROWS = 8192
-_RIDGE = 1e-3
+_RIDGE, _TINY_RIDGE = 1e-3, 1e-10
 _FASTEST_DECAY = 1.0
 """Per sample. Faster modes would make an explicit solver unstable."""
 
@@ -26,6 +28,8 @@ def start_linear(model: Model, data: Windows) -> None:
     are_default = not any(getattr(model.options, role) for role in LAYER_ROLES)
     if not (are_default and isinstance(encoder, Layer) and isinstance(decoder, Layer)):
         return
+    # The ridge guards against what a linear model cannot explain, which an LFM hopes is nothing.
+    ridge = _TINY_RIDGE if isinstance(processor, LinearOperator) and is_smooth(data) else _RIDGE
     now, latent = model.history - 1, encoder.out_channels
     ahead = min(max(model.history, latent), data.longest - model.history)
     batch = data.spread(max(int(_ROWS / data.mean_nodes), 1), model.history + ahead)
@@ -35,7 +39,7 @@ def start_linear(model: Model, data: Windows) -> None:
     x = batch.x[inside, now:].double()
     u = x[..., :0] if batch.u is None else batch.u[inside, now:-1].double()
 
-    weight, _ = _regress(torch.cat([past[:, 0], u.flatten(1)], dim=1), x.flatten(1))
+    weight, _ = _regress(ridge, torch.cat([past[:, 0], u.flatten(1)], dim=1), x.flatten(1))
     weight = weight[:, : past.shape[2]]
     centre = fold(past).mean(dim=0)
     _, strengths, directions = torch.linalg.svd(
@@ -51,8 +55,8 @@ def start_linear(model: Model, data: Windows) -> None:
     basis[:rank] = gains[:, None] * directions[:rank] @ weight
     z = (past - centre) @ basis[:rank].T
 
-    output, output_bias = _regress(z[:, 0], x[:, 0])
-    transition, offset = _regress(torch.cat([z[:, 0], u[:, 0]], dim=1), z[:, 1])
+    output, output_bias = _regress(ridge, z[:, 0], x[:, 0])
+    transition, offset = _regress(ridge, torch.cat([z[:, 0], u[:, 0]], dim=1), z[:, 1])
     a = 0.9 * torch.eye(latent).to(past)
     a[:rank, :rank] = transition[:, :rank]
     b = past.new_zeros(latent, u.shape[2] + 1)
@@ -60,16 +64,28 @@ def start_linear(model: Model, data: Windows) -> None:
     per_step = _stable_increments(a, b, model.options.time == "continuous")
     rates = per_step / model.schema.scaled_step
     encoder.start_as(basis, -basis @ centre)
-    if isinstance(processor, Layer):
+    if isinstance(processor, LinearOperator):
+        is_map = model.options.time == "discrete"
+        _assign(processor, per_step + torch.eye(*rates.shape).to(a) if is_map else rates, model)
+    else:
         processor.start_as(rates[:, :-1], rates[:, -1])
     decoder.start_as(output, output_bias)
 
 
-def _regress(inputs: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
+def _assign(operator: LinearOperator, affine: Tensor, model: Model) -> None:
+    """`affine` takes [z, u, 1]. The inputs are the last features, unless they only multiply z."""
+    weight, latent = torch.zeros_like(operator.weight), operator.latent
+    added = affine[:, -1:] if model.options.feature == "kbf1" else affine[:, latent:]
+    weight[:, :latent] = affine[:, :latent]
+    weight[:, operator.features + 1 - added.shape[1] : operator.features + 1] = added
+    operator.assign(weight)
+
+
+def _regress(ridge: float, inputs: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
     """Weight [out, in] and bias [out] by ridge regression."""
     mean = inputs.mean(dim=0)
     centred = inputs - mean
-    gram = centred.T @ centred + _RIDGE * len(inputs) * torch.eye(len(mean)).to(inputs)
+    gram = centred.T @ centred + ridge * len(inputs) * torch.eye(len(mean)).to(inputs)
     weight = torch.linalg.solve(gram, centred.T @ targets).T
     return weight, targets.mean(dim=0) - weight @ mean
 

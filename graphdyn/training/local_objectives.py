@@ -38,6 +38,11 @@ def defects(model: Model, encoded: Encoded, rule: str) -> tuple[Tensor, Tensor]:
             hermite_middle = middle + dt / 8 * (first - last)
             mean_rate = (first + 4 * field(hermite_middle, interval.at(0.5)) + last) / 6
         defect = after - before - dt * mean_rate
+    if model.encodes_exactly:
+        # In x no choice of coordinates can make an error look small.
+        defect = fold(encoded.timeline.batch.x[:, 1:]) - field.decoder(
+            after - defect, interval.start
+        )
     return unfold(defect, len(encoded.z)) / encoded.spread, valid
 
 
@@ -77,12 +82,23 @@ class Derivative(Objective):
         if batch.rates is None or model.history > 1:
             return _defect_loss(model, batch, "midpoint")
         encoded = encode(model, batch)
-        states, rates = encoded.timeline.states(), fold(batch.rates)
-        if model.has_autoencoder:
-            x = fold(batch.x).contiguous()
-            rates = torch.func.jvp(lambda x: model.parts.encoder(x, states), (x,), (rates,))[1]
-        residual = (model.parts(fold(encoded.z), states) - rates) / encoded.spread
-        return rms(residual, fold(encoded.sound)) + encoded.reconstruction
+        return rms(rate_errors(model, encoded), encoded.sound) + encoded.reconstruction
+
+
+def rate_errors(model: Model, encoded: Encoded) -> Tensor:
+    """[N, T, L] the field less the given rates, which an encoder carries over to z."""
+    batch = encoded.timeline.batch
+    states, rates = encoded.timeline.states(), fold(batch.rates)
+    z = fold(encoded.z).contiguous()
+    if model.encodes_exactly:
+        found = torch.func.jvp(
+            lambda z: model.parts.decoder(z, states), (z,), (model.parts(z, states),)
+        )
+        return unfold(found[1] - rates, len(batch.x))
+    if model.has_autoencoder:
+        x = fold(batch.x).contiguous()
+        rates = torch.func.jvp(lambda x: model.parts.encoder(x, states), (x,), (rates,))[1]
+    return unfold(model.parts(z, states) - rates, len(batch.x)) / encoded.spread
 
 
 @dataclass(frozen=True)
@@ -119,7 +135,7 @@ class Weak(Objective):
         return self.window or min(max(round(2 / model.schema.scaled_step), 4), 64)
 
     def batch_nodes(self, intervals: int) -> int:
-        return 512 // intervals
+        return 512 // max(intervals, 2)
 
     def test_functions(self, model: Model, batch: Trajectory) -> Tensor:
         """[N, tests, S] their values at the middle of each interval."""

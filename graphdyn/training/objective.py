@@ -82,6 +82,8 @@ def encode(model: Model, batch: Trajectory) -> Encoded:
         sound = whole & (scatter_sum(gaps, target, len(z)) == 0)
     if not model.has_autoencoder:
         return Encoded(timeline, z, observed, sound, 1.0, 0.0)
+    if model.encodes_exactly:
+        return Encoded(timeline, z, whole, sound, 1.0, 0.0)
     share = whole / whole.sum().clamp(min=1)
     variance = ((z - (z * share).sum(dim=(0, 1))).square() * share).sum(dim=(0, 1))
     spread = (variance + 1e-4 * variance.mean() + torch.finfo(z.dtype).tiny).sqrt()

@@ -18,6 +18,7 @@ class Plan:
         phase: whose result decides once the queue is empty, or "start" or "done".
         errors: what the diagnoses of earlier phases found.
         frozen: weights that all further gradient stages leave alone.
+        asked: what the user chose for a Hamiltonian model, which starts as a polynomial anyway.
     """
 
     open_choices: list[str] = field(default_factory=list)
@@ -25,6 +26,7 @@ class Plan:
     phase: str = "start"
     errors: list[float] = field(default_factory=list)
     frozen: list[str] = field(default_factory=list)
+    asked: dict[str, Any] = field(default_factory=dict)
 
     def follow(self, stages: Sequence[Stage], phase: str = "done", part: float = 1.0) -> None:
         """Queue stages that share this `part` of the remaining budget."""

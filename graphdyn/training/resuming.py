@@ -1,6 +1,6 @@
 """A fit's whole state in a checkpoint. The same file loads as a model with the best weights."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +29,7 @@ def save_progress(path: Path, trainer: Trainer, job: dict[str, Any]) -> None:
         "checks": report.checks,
         "plan": asdict(trainer.plan),
         "position": asdict(trainer.position),
+        "best_options": description.describe_options(trainer.best_options),
         "weights": trainer.model.state_dict(),
         "average": trainer.average,
         "optimizer": optimizer
@@ -36,7 +37,7 @@ def save_progress(path: Path, trainer: Trainer, job: dict[str, Any]) -> None:
     }
     tensors = dict(trainer.best)
     plain = _without_tensors(state, tensors)
-    description.write(path, trainer.model, tensors, training=plain)
+    description.write(path, trainer.model, trainer.best_options, tensors, training=plain)
 
 
 def rebuild_model(checkpoint: Checkpoint, model: Model) -> None:
@@ -44,20 +45,24 @@ def rebuild_model(checkpoint: Checkpoint, model: Model) -> None:
     described = checkpoint.description
     if "training" not in described:
         raise CheckpointError(f"{checkpoint.path} holds a finished model, not a fit to resume.")
-    saved = described["training"]["options"] | {"family": described["family"]}
-    given = description.describe_options(model.options) | {"family": type(model).__name__}
-    # What the user left open, the interrupted fit may have settled.
-    settled = {key: saved.get(key) for key, value in given.items() if value is None}
-    _check_same(checkpoint, saved, given | settled)
-    model.choose(**settled)
-    checkpoint.restore(model, checkpoint.weights)
+    state = described["training"]
+    given = description.describe_options(model.options)
+    # The model may be a new one, or the very one whose options the interrupted fit had settled.
+    stages = (state["job"]["options"], state["options"], state["best_options"])
+    changed = [key for key, value in given.items() if all(s.get(key) != value for s in stages)]
+    _refuse(checkpoint, ["family"] if described["family"] != type(model).__name__ else changed)
+    model.choose(**{key: value for key, value in state["options"].items() if value != given[key]})
+    weights = _with_tensors(state["weights"], checkpoint, model.like.device)
+    checkpoint.restore(model, weights)
 
 
 def restore_progress(checkpoint: Checkpoint, trainer: Trainer, job: dict[str, Any]) -> None:
     model = trainer.model
     state = _with_tensors(checkpoint.description["training"], checkpoint, model.like.device)
-    _check_same(checkpoint, state["job"], job)
-    model.load_state_dict(state["weights"])
+    _refuse(checkpoint, [key for key in job if key != "options" and job[key] != state["job"][key]])
+    job["options"] = state["job"]["options"]
+    of_best = {k: v for k, v in state["best_options"].items() if v != state["options"][k]}
+    trainer.best_options = replace(model.options, **of_best) if of_best else model.options
     trainer.best, trainer.average = checkpoint.weights, state["average"]
     trainer.plan, trainer.position = Plan(**state["plan"]), Position(**state["position"])
     trainer.began -= state["seconds"]
@@ -74,8 +79,8 @@ def restore_progress(checkpoint: Checkpoint, trainer: Trainer, job: dict[str, An
         trainer.optimizer.load_state_dict(state["optimizer"])
 
 
-def _check_same(checkpoint: Checkpoint, saved: dict[str, Any], given: dict[str, Any]) -> None:
-    if changed := [key for key in given if saved.get(key) != given[key]]:
+def _refuse(checkpoint: Checkpoint, changed: list[str]) -> None:
+    if changed:
         raise CheckpointError(
             f"{checkpoint.path} belongs to a fit with other {' and '.join(changed)}. Resume "
             "with the same model, data and options, or start anew with another path."

@@ -109,17 +109,17 @@ class Rollout(Objective):
 
     def loss(self, model: Model, batch: Trajectory) -> Tensor:
         rolled = roll_out(model, batch, guided=batch.num_samples if self.filtered else 0)
-        loss = rms(_tempered(rolled.errors), rolled.counted)
+        loss = rms(tempered(rolled.errors), rolled.counted)
         if not model.learns_encoding:
             return loss
         # Unless z stays where the encoder would put it, a forecast that outlasts the windows
         # drifts to states that training never saw.
         encoded = encode(model, batch)
-        drift = rms(_tempered((rolled.z - encoded.z) / encoded.spread), encoded.known)
+        drift = rms(tempered((rolled.z - encoded.z) / encoded.spread), encoded.known)
         loss = loss + _LATENT_WEIGHT * (drift + encoded.reconstruction)
         return loss + self.containment * outward_flow(model, encoded) if self.containment else loss
 
 
-def _tempered(errors: Tensor) -> Tensor:
+def tempered(errors: Tensor) -> Tensor:
     """The error up to one deviation and then its root, so that a lost window cannot dominate."""
     return errors * (1 + errors.square()) ** -0.25

@@ -8,6 +8,8 @@ LFM, KM
     solved   a closed form: is anything left?                if so, for an LFM: rollouts
 PhysicsInfused
     physics  constants, then a linear correction: is anything left?   if so: on as an LDM
+HNN, DHNN
+    polynomial   polynomial energies: is anything left?    if so: networks; if not: rollouts
 SDM
     one-step training if the data is clean, then rollouts
 """
@@ -15,8 +17,14 @@ SDM
 from dataclasses import dataclass
 from typing import Any
 
-from graphdyn.models import KM, LFM, SDM, Model, PhysicsInfused
+from graphdyn.models import HNN, KM, LFM, SDM, Model, PhysicsInfused
 from graphdyn.training.diagnosis import better_interpolation, diagnose, is_smooth
+from graphdyn.training.energy_search import (
+    POLYNOMIAL_WEIGHTS,
+    EnergySearch,
+    richer_structure,
+    unexplained,
+)
 from graphdyn.training.gauss_newton import MOST_WEIGHTS, GaussNewton
 from graphdyn.training.kernel_ridge import KernelRidge
 from graphdyn.training.linear_solve import LiftSearch, Linear
@@ -53,12 +61,16 @@ class Staging:
             "trial": self._after_trial,
             "solved": self._after_closed_form,
             "physics": self._after_physics,
+            "polynomial": self._after_polynomial,
+            "polished": self._after_polish,
         }
         return decide[self.plan.phase]()
 
     def _begin(self) -> Choices:
         model, training = self.model, self.data.training
-        if training.longest == 1:
+        if isinstance(model, HNN):
+            self._fit_polynomials()
+        elif training.longest == 1:
             self.plan.follow([Stage(Derivative())])
         elif isinstance(model, SDM):
             return self._begin_sequence()
@@ -75,6 +87,62 @@ class Staging:
         else:
             self._rough()
         return None
+
+    def _fit_polynomials(self) -> None:
+        plan = self.plan
+        if "structure" in plan.open_choices and not self.model.options.processor:
+            plan.asked = {
+                key: getattr(self.model.options, key)
+                for key in ("structure", "coordinates", "degree")
+            }
+            plan.follow([Stage(EnergySearch())], "polynomial", part=0.4)
+        else:
+            self._train_energies()
+
+    def _after_polynomial(self) -> Choices:
+        model, plan, training = self.model, self.plan, self.data.training
+        if choices := self._interpolation():
+            plan.follow([Stage(GaussNewton(POLYNOMIAL_WEIGHTS))], "polynomial", part=0.2)
+            return choices
+        if training.longest > 1 and (self._is_noisy or any(unexplained(model, training))):
+            horizon = min(64, training.longest - 1)
+            polish = GaussNewton(POLYNOMIAL_WEIGHTS, horizon=horizon, rows=60_000, tolerance=1e-3)
+            plan.follow([Stage(polish)], "polished", part=0.6)
+            return None
+        return self._after_polish()
+
+    def _after_polish(self) -> Choices:
+        richer = richer_structure(self.model, self.data, self.plan.asked)
+        self.plan.frozen = ["polynomial"]
+        if richer:
+            self._train_energies()
+        else:
+            self.plan.follow([])
+        return richer
+
+    def _train_energies(self) -> None:
+        first = self._cheap_stage(1500)
+        first.lr, first.decay = 0.01, True
+        if "rates" in self.data.training.series:
+            self.plan.follow([first])
+        elif self._is_noisy:
+            rollouts = Stage(
+                Rollout(start=16), 150, share=0.5, lr=0.001, weight_decay=self._shrinkage
+            )
+            self.plan.follow([first, rollouts])
+        else:
+            # Simpson's rule needs three calls of the field, and a symplectic step may need thirty.
+            self.plan.follow([first, Stage(Weak(window=1, tests=1), 1000, lr=0.003)])
+
+    @property
+    def _is_noisy(self) -> bool:
+        training = self.data.training
+        if "rates" in training.series:
+            return False
+        return (
+            not is_smooth(training)
+            or diagnose(self.model, training, "simpson").noise_share > _NOISY
+        )
 
     def _begin_sequence(self) -> Choices:
         if is_smooth(self.data.training):
@@ -93,7 +161,11 @@ class Staging:
             first = [Stage(Reconstruction(), 1000)] if model.learns_encoding else []
             self.plan.follow([*first, Stage(KernelRidge(), share=3)], "solved", part=0.9)
         elif model.options.encodes_history:
-            self.plan.follow([Stage(Linear(), share=0.05), self._long_rollouts()])
+            # Noise in the encoded state would mislead the closed form; the linear start is safe.
+            exact = [Stage(Linear(), share=0.05)] if is_smooth(self.data.training) else []
+            self.plan.follow(
+                [*exact, Stage(Rollout(start=8), lr=0.005, weight_decay=self._shrinkage)]
+            )
         elif model.learns_encoding:
             solve, descend = Stage(Linear(), share=0.1), Stage(OneStep(), 1000, lr=0.01)
             self.plan.follow([solve, descend, solve, descend, solve], "solved", part=0.6)
@@ -109,7 +181,7 @@ class Staging:
         if "history" in plan.open_choices and (history := self._history()):
             plan.open_choices.remove("history")
             unexplained = diagnose(model, self.data.validation, "solver").unexplained
-            if unexplained > 2 * _HIDDEN_STATE and self.report.validation_error > _HIDDEN_STATE / 2:
+            if unexplained > 2 * _HIDDEN_STATE and self.report.validation_error > _HIDDEN_STATE:
                 plan.phase = "start"
                 return history | ({"lift": "none"} if isinstance(model, LFM) else {})
         polishes = isinstance(model, LFM) and self.report.validation_error > _EXACT

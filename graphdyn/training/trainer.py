@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from graphdyn.errors import DivergenceError
-from graphdyn.models import Model
+from graphdyn.models import KM, LFM, Model
 from graphdyn.models.prediction import evaluating
 from graphdyn.seeding import reseed
 from graphdyn.training.budget import Budget
@@ -72,12 +72,13 @@ class Trainer:
     def seconds(self) -> float:
         return time.monotonic() - self.began
 
-    def start(self, untrained: bool) -> None:
-        """Take the model as it stands as the best so far."""
+    def start(self, untrained: bool, anew: bool = True) -> None:
+        """Score the model as it stands. If `anew`, earlier scores no longer count."""
         if untrained and self.model.history > 1:
             start_linear(self.model, self.data.training)
         self._validator = Validator(self.model, self.data)
-        self.report.validation_error = math.inf
+        if anew:
+            self.report.validation_error = math.inf
         self.optimizer = None
         self._check(list(self.model.parameters()))
 
@@ -96,6 +97,7 @@ class Trainer:
         # An interrupted search leaves the model with the structure of some candidate.
         if self.model.options is not self.best_options:
             self.model.choose(**vars(self.best_options))
+            self.best_options = self.model.options
             self.model.restore(self.model.schema, self.best)
         self.model.load_state_dict(self.best)
 
@@ -130,7 +132,7 @@ class Trainer:
         if self.model.parts is parts:
             self._check(list(self.model.parameters()))
         else:
-            self.start(untrained=False)
+            self.start(untrained=False, anew=self.model.history == self.best_options.samples_read)
 
     def _open_stage(self) -> StageRecord | None:
         stages = self.report.stages
@@ -151,12 +153,23 @@ class Trainer:
 
     def _choose(self, choices: dict[str, Any]) -> None:
         model, data = self.model, self.data
+        earlier = model.state_dict()
         model.choose(**choices)
         if "interpolation" in choices:
             self.data = TrainingData.of(model, data.training_runs, data.validation_runs)
-        else:
-            model.build(data.training_runs, self.seed, model.schema)
-        self.start(untrained="interpolation" not in choices)
+            self.start(untrained=False)
+            return
+        model.build(data.training_runs, self.seed, model.schema)
+        if "history" in choices:
+            # A closed form's first result is a serious one, which the history has to beat.
+            self.start(untrained=True, anew=not isinstance(model, LFM | KM))
+            return
+        # A richer structure goes on from the weights it shares, and has the best so far to beat.
+        shapes = {key: value.shape for key, value in model.state_dict().items()}
+        shared = {key: value for key, value in earlier.items() if shapes.get(key) == value.shape}
+        model.load_state_dict(shared, strict=False)
+        # What the user asked for is what they get, even if its polynomial start was better.
+        self.start(untrained=False, anew=bool(self.plan.asked.get("structure")))
 
     def _progress(self, stage: Stage, record: StageRecord) -> float:
         return self.budget.progress(stage, record, self.seconds, reserve=self._check_seconds)
@@ -209,8 +222,10 @@ class Trainer:
         if position.failures % _FAILURES_BEFORE_RETREAT:
             return
         position.retreats += 1
-        self.restore_best()
-        _copy(list(self.model.parameters()), self.average)
+        if self.model.options is self.best_options:
+            self.restore_best()
+            _copy(list(self.model.parameters()), self.average)
+        _copy(self.average, list(self.model.parameters()))
         if position.failures >= _FAILURES_BEFORE_RETREAT * _MOST_RETREATS:
             raise DivergenceError(
                 f"The gradient is not finite at step {self.report.steps}, even with the best "

@@ -125,11 +125,11 @@ def test_simulated_graphs_train_and_forecast_a_larger_one(graphdyn):
     assert json.loads(graphdyn("evaluate", "fit", "large.npz", "--json"))["nrmse"] < 0.05
 
 
-def test_the_demo_beats_the_trivial_forecast(graphdyn, monkeypatch):
-    monkeypatch.setattr("graphdyn.cli.commands.given", lambda **_: {"max_steps": 300})
-    scores = [line.split() for line in graphdyn("demo").splitlines() if line.startswith("model")]
-    assert float(scores[-1][2]) < 0.1
-    assert Path("runs/demo-1/test.png").stat().st_size > 10_000
+def test_in_the_demo_the_dhnn_beats_the_standard_network(graphdyn, monkeypatch):
+    monkeypatch.setattr("graphdyn.cli.commands.given", lambda **_: {"max_steps": 100})
+    dhnn, standard = (float(line.split()[-2]) for line in graphdyn("demo").splitlines()[-3:-1])
+    assert dhnn < min(0.01, standard)
+    assert Path("runs/demo-1/comparison.png").stat().st_size > 10_000
 
 
 def test_bad_input_gets_one_message_and_harms_nothing(graphdyn):

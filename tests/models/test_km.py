@@ -1,3 +1,4 @@
+import networkx as nx
 import numpy as np
 import pytest
 import scipy.special
@@ -119,3 +120,13 @@ def test_repeated_points_and_no_ridge_give_a_sound_solution(kernel):
     gd.fit(model, flip)
     assert forecast_error(model, flip.between(0, 4)) < 1e-6
     assert model.predict(flip.replace(x=flip.x + 1e3).between(0, 2)).x.isfinite().all()
+
+
+@pytest.mark.parametrize(("noise", "step", "tolerance"), [(0.03, 0.1, 0.15), (0.0, 1.2, 0.01)])
+def test_little_noisy_data_and_samples_that_are_far_apart(noise, step, tolerance):
+    system, model = duffing(nx.path_graph(1), hardening=noise * 10), KM()
+    gd.fit(model, system.simulate(8, int(10 / step) + 10, step, signal="steps", noise=noise))
+    assert (
+        forecast_error(model, system.simulate(4, int(5 / step), step, signal="steps", seed=1))
+        < tolerance
+    )

@@ -199,3 +199,19 @@ def test_a_singular_system_and_gaps_give_a_sound_solution():
 def test_an_autonomous_feature_refuses_inputs():
     with pytest.raises(gd.DataError, match="means autonomous"):
         fitted(oscillators(2), feature="auto")
+
+
+def test_uneven_samples_that_are_far_apart():
+    a = np.array([[0.0, 1.0], [-4.0, -0.05]])
+    model = fitted(free_runs(a, uneven_times(60, 0.9), count=6), Linear())
+    np.testing.assert_allclose(linearise(model).A, a, atol=1e-6)
+
+
+def test_directions_that_the_data_never_takes_do_not_lead_the_spectrum():
+    mixing = torch.from_numpy(np.random.default_rng(0).normal(size=(2, 12)))
+    found = spectrum(fitted([run.replace(x=5 + run.x @ mixing) for run in oscillators()]))
+    np.testing.assert_allclose(found.frequencies[:2], np.sqrt(0.99) / (2 * np.pi), atol=1e-8)
+
+
+def test_pod_keeps_all_of_a_few_channels():
+    assert forecast_error(fitted(oscillators(), transforms=["pod"]), UNSEEN) < 1e-8

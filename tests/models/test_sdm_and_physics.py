@@ -118,3 +118,10 @@ def test_a_hidden_state_supplies_a_force_with_memory():
 def test_physics_of_the_wrong_shape_is_refused():
     with pytest.raises(gd.OptionError, match=r"shaped like x"):
         gd.fit(PhysicsInfused(physics=lambda state: state.x[:, 0]), oscillators(2))
+
+
+def test_physics_with_a_float32_matrix():
+    matrix = torch.tensor([[0.0, 1.0], [-1.0, 0.0]])
+    model = PhysicsInfused(physics=lambda state: state.x @ matrix.T)
+    gd.fit(model, oscillators(), max_steps=10)
+    assert forecast_error(model, oscillators(2, first_seed=100)) < 1e-4

@@ -1,0 +1,83 @@
+"""Following a drifted system by refitting one part of a Hamiltonian model."""
+
+import copy
+import math
+import time
+from dataclasses import replace
+from itertools import product
+from typing import TypeVar
+
+from graphdyn.data.batching import Runs
+from graphdyn.errors import OptionError
+from graphdyn.models import DHNN, HNN, Model
+from graphdyn.models.prediction import evaluating
+from graphdyn.options import check_choice, check_positive, suggests_options
+from graphdyn.training.closed_form import Job
+from graphdyn.training.gauss_newton import GaussNewton
+from graphdyn.training.training_data import TrainingData
+
+M = TypeVar("M", bound=Model)
+
+_FEW_NUMBERS = ("polynomial", "linear", "gain")
+_HORIZON, _EXPECTED_DRIFT = 48, 0.3
+_EXISTING_TERMS, _NEW_TERMS = 1e-5, 0.05
+
+
+@suggests_options
+def adapt(
+    model: M,
+    runs: Runs,
+    part: str | None = None,
+    *,
+    max_seconds: float | None = None,
+    seed: int = 0,
+) -> M:
+    """A new model in which one part is refitted to a little new data, and all else is the same.
+
+    A few runs cannot retrain a network. So this refits the part's polynomials and linear terms,
+    and a gain on each of its networks, and keeps what the data leaves open near its old value.
+    Terms that were absent stay so, unless they explain the runs clearly better.
+
+    Args:
+        part: "conservative" or "dissipative". None tries both, and keeps the one that explains the
+            runs better. The new model's `adapted_part` says which.
+        seed: is accepted as in `fit`; nothing here is random.
+    """
+    if not isinstance(model, HNN):
+        raise OptionError(
+            f"Only an HNN or a DHNN has these parts, not a {type(model).__name__}. To go on "
+            "training any model, call fit again."
+        )
+    if not model.is_built:
+        raise OptionError(
+            "The model has no weights to adapt yet. Train it with graphdyn.fit first."
+        )
+    parts = ["conservative", "dissipative"] if isinstance(model, DHNN) else ["conservative"]
+    if part is not None:
+        check_choice("part", part, parts)
+        parts = [part]
+    if max_seconds is not None:
+        check_positive("max_seconds", max_seconds)
+    began, results = time.monotonic(), []
+    data = TrainingData.prepare(model, runs, validation=0, seed=seed)
+    attempts = list(product((_EXISTING_TERMS, _NEW_TERMS), parts))
+    for index, (floor, name) in enumerate(attempts):
+        deadline = began + (max_seconds or math.inf) * (index + 1) / len(attempts)
+        adapted = copy.deepcopy(model)
+        adapted.adapted_part = name
+        error = _refit(Job(adapted, data, seed, deadline), name, floor)
+        # New terms extrapolate badly from little data, so they must be clearly needed.
+        results.append((error * (1.5 if floor == _NEW_TERMS else 1.0), adapted))
+    return min(results, key=lambda result: result[0])[1]
+
+
+def _refit(job: Job, part: str, floor: float) -> float:
+    """Returns the error that is left."""
+    names = [name for name, _ in job.model.named_parameters() if f".{part}." in name]
+    chosen = [name for name in names if name.rpartition(".")[2] in _FEW_NUMBERS]
+    on_steps = GaussNewton(chosen, rows=4000, tolerance=1e-2, prior=_EXPECTED_DRIFT, floor=floor)
+    horizon = min(_HORIZON, job.data.training.longest - 1)
+    with evaluating(job.model):
+        on_steps.minimise(job)
+        # Steps get near cheaply, and rollouts make the most of noisy samples.
+        return float(replace(on_steps, horizon=horizon, rows=20_000).minimise(job).square().mean())
