@@ -6,11 +6,12 @@ import statistics
 from collections.abc import Callable
 from pathlib import Path
 
+import networkx as nx
 import numpy as np
 import torch
 
 import graphdyn as gd
-from graphdyn.models import DHNN, LDM, Model
+from graphdyn.models import DHNN, HNN, LDM, Model
 from graphdyn.systems import RandomGraphs, System, Uniform, duffing
 
 Figures = dict[str, float]
@@ -81,11 +82,26 @@ def double_pendulum(seed: int) -> Figures:
 
     tests = [run.between(start, start + 101) for run in load("vad") for start in (0, 80, 160)]
     models = {"DHNN": DHNN(), "LDM": LDM(history=1)}
-    return {name: nrmse(fitted(m, load("id"), seed, 40), tests) for name, m in models.items()}
+    return {name: nrmse(fitted(m, load("id"), seed, 60), tests) for name, m in models.items()}
+
+
+def long_run(seed: int) -> Figures:
+    system = duffing(nx.path_graph(2), damping=0)
+    model = fitted(HNN(), system.simulate(16, 101, noise=0.01, seed=seed), seed, 20)
+    (start,) = system.simulate(1, 1, seed=100)
+    run = gd.Trajectory.from_start(
+        0.05 * np.arange(100_001), start.to_arrays()["x"], edge_index=start.edge_index
+    )
+    energy = system.energies(model.predict(run))
+    errors = (energy / energy[0] - 1).abs()
+    return {
+        "true energy error, first tenth": float(errors[:10_000].max()),
+        "last tenth": float(errors[-10_000:].max()),
+    }
 
 
 CASES: dict[str, Callable[[int], Figures]] = {
-    case.__name__: case for case in (networks, pendulum, masses, double_pendulum)
+    case.__name__: case for case in (networks, long_run, pendulum, masses, double_pendulum)
 }
 
 

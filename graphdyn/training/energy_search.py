@@ -73,15 +73,15 @@ def _climb(job: Job, ladder: list[dict[str, Any]], best: _Result | None) -> _Res
         if best and (job.is_late or solver.size(job.model) > MOST_WEIGHTS):
             break
         residual = solver.minimise(job)
-        count, mean_square = len(residual), float(residual.square().mean()) + _ROUNDING**2
+        # Windows overlap, and their residuals are alike: only some are independent.
+        count, mean_square = len(residual) / 4, float(residual.square().mean()) + _ROUNDING**2
         score = count * math.log(mean_square) + solver.size(job.model) * math.log(count)
         # Velocities leave the scale of the energy open, so they must be clearly better.
         score += 0.2 * count * (choices["coordinates"] == "velocity")
         if best and score >= best.score:
             break
-        # The criterion takes residuals for independent, which those of measured data are not.
         error = Validator(job.model, job.data)(job.model, math.inf)
-        if best and error > 1.1 * best.validation_error and score > best.score - count / 2:
+        if best and error > best.validation_error and score > best.score - count / 2:
             break
         best = _Result(score, error, choices, job.model.state_dict())
     return best
