@@ -18,7 +18,7 @@ check: .venv/installed-dev
 test-cuda:
 	$(PYTHON) -c "import torch; assert torch.cuda.is_available(), 'torch sees no GPU'"
 	$(PYTHON) -m pytest -q -m cuda
-	$(PYTHON) -m benchmarks.accuracy networks --device cuda --seeds 1
+	$(PYTHON) -m benchmarks.accuracy networks --seeds 1
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

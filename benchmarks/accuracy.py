@@ -1,11 +1,8 @@
 """Free-run accuracy of `LDM()` with default options. The measured cases read $GRAPHDYN_DATA."""
 
-import argparse
-import os
 import statistics
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 
 import networkx as nx
 import numpy as np
@@ -13,8 +10,11 @@ import torch
 from torch_geometric.data import Data
 
 import graphdyn as gd
+from benchmarks.reporting import data_file, over_seeds, parse
 from graphdyn.nn import scatter_sum
 from graphdyn.systems import Multisine, RandomGraphs, Steps, System, Uniform, duffing
+
+DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 
 Tests = dict[str, list[gd.Trajectory]]
 Case = tuple[list[gd.Trajectory], Tests, float | None, str]
@@ -54,13 +54,13 @@ def on_networks(
 
 
 def tanks() -> Case:
-    path = Path(os.environ["GRAPHDYN_DATA"], "cascaded_tanks", "dataBenchmark.csv")
+    path = data_file("cascaded_tanks", "dataBenchmark.csv")
     training, test = (gd.load(path, dt="Ts", x=f"y{k}", u=f"u{k}") for k in ("Est", "Val"))
     return training, {"test record": test}, None, "rmse"
 
 
 def skeleton() -> Case:
-    path = Path(os.environ["GRAPHDYN_DATA"], "cmu_mocap", "run_subject9.npz")
+    path = data_file("cmu_mocap", "run_subject9.npz")
     load = partial(gd.load, path, dt=1 / 120, edges="bones", undirected=True)
     tests = {"trials 3, 7 and 8": load(runs="trial_[378]")}
     return load(runs=["trial_[0124569]", "trial_10"]), tests, None, "rmse"
@@ -75,16 +75,12 @@ CASES: dict[str, Callable[[], Case]] = {
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cases", nargs="+", choices=CASES)
-    parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--device", default="cpu")
-    arguments = parser.parse_args()
+    arguments = parse(__doc__, CASES)
     for name in arguments.cases:
         training, tests, budget, score = CASES[name]()
         models = [gd.models.LDM() for _ in range(arguments.seeds)]
         seconds = [
-            gd.fit(model, training, seed=seed, max_seconds=budget, device=arguments.device).seconds
+            gd.fit(model, training, seed=seed, max_seconds=budget, device=DEVICE).seconds
             for seed, model in enumerate(models)
         ]
         for title, runs in tests.items():
@@ -92,8 +88,7 @@ def main() -> None:
             errors = [getattr(evaluation.model, score) for evaluation in evaluations]
             hold = getattr(evaluations[0].hold, score)
             print(
-                f"{name}, {title}: {score} {statistics.median(errors):.3g} "
-                f"({min(errors):.3g} to {max(errors):.3g}), holding the last value "
+                f"{name}, {title}: {score} {over_seeds(errors)}, holding the last value "
                 f"{hold:.3g}, fit {statistics.median(seconds):.1f} s",
                 flush=True,
             )

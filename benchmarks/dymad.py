@@ -1,17 +1,15 @@
 """DyMAD's own example cases, read from $GRAPHDYN_DATA/dymad_cases as DyMAD saved them."""
 
-import argparse
-import os
 import statistics
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import torch
 from torch import Tensor
 from torch_geometric.data import Data
 
 import graphdyn as gd
+from benchmarks.reporting import data_file, over_seeds, parse
 from graphdyn.models import KM, LDM, LFM, SDM, Model, PhysicsInfused
 
 
@@ -61,7 +59,7 @@ ROWS = {
 
 
 def load(case: str, part: str) -> list[gd.Trajectory]:
-    return gd.load(Path(os.environ["GRAPHDYN_DATA"], "dymad_cases", f"{case}_{part}.npz"))
+    return gd.load(data_file("dymad_cases", f"{case}_{part}.npz"))
 
 
 def error(model: Model, runs: list[gd.Trajectory], given: int | None, horizon: int | None) -> float:
@@ -82,11 +80,8 @@ def valid_steps(model: Model, runs: list[gd.Trajectory]) -> float:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("rows", nargs="*", help=f"any of {', '.join(ROWS)}; by default all")
-    parser.add_argument("--seeds", type=int, default=3)
-    arguments = parser.parse_args()
-    for name in arguments.rows or ROWS:
+    arguments = parse(__doc__, ROWS)
+    for name in arguments.cases:
         row = ROWS[name]
         training = [run.between(0, row.training_samples) for run in load(row.case, "train")]
         test, models = load(row.case, "test"), [row.model() for _ in range(arguments.seeds)]
@@ -95,7 +90,7 @@ def main() -> None:
             errors = [error(model, test, row.given, horizon) for model in models]
             print(
                 f"{name}{f', {horizon} steps' if horizon else ''}: NRMSE "
-                f"{statistics.median(errors):.2g} ({min(errors):.2g} to {max(errors):.2g}), "
+                f"{over_seeds(errors)}, "
                 f"fit {statistics.median(seconds):.1f} s"
                 + (
                     f", valid for {valid_steps(models[0], test):.0f}"

@@ -1,6 +1,5 @@
 """Each family with default options, on a clean simulated system that suits it."""
 
-import argparse
 import resource
 import statistics
 from collections.abc import Callable
@@ -11,6 +10,7 @@ from torch import Tensor
 from torch_geometric.data import Data
 
 import graphdyn as gd
+from benchmarks.reporting import over_seeds, parse
 from graphdyn.models import KM, LFM, SDM, Model, PhysicsInfused
 from graphdyn.systems import System, Uniform
 
@@ -69,16 +69,21 @@ def oscillator(state: Data) -> Tensor:
     return torch.cat([p, state.u - 2 * q.sin() - 0.1 * p], dim=1)
 
 
-def hidden_state(seed: int) -> Result:
-    def equations(state: Data) -> Tensor:
-        _, p, h = state.x.split(1, dim=1)
-        return torch.cat([oscillator(state) - h * torch.tensor([0, 0.7]), p - 2 * h], dim=1)
+def with_memory(state: Data) -> Tensor:
+    _, p, h = state.x.split(1, dim=1)
+    return torch.cat([oscillator(state) - h * torch.tensor([0, 0.7]), p - 2 * h], dim=1)
 
+
+def hidden_state(seed: int) -> Result:
     model = PhysicsInfused(physics=oscillator, hidden_states=1)
-    return scored(model, *(driven(equations, "qph", 2, s) for s in (seed, 100)), seed, 40)
+    return scored(model, *(driven(with_memory, "qph", 2, s) for s in (seed, 100)), seed, 40)
 
 
 def position_alone(seed: int) -> Result:
+    return scored(SDM(), *(driven(with_memory, "qph", 1, s) for s in (seed, 100)), seed, 40)
+
+
+def wide_swings(seed: int) -> Result:
     return scored(SDM(), *(driven(oscillator, "qp", 1, s) for s in (seed, 100)), seed, 40)
 
 
@@ -98,20 +103,18 @@ CASES: dict[str, Callable[[int], Result]] = {
     "thomas": flow(thomas, 0.1),
     "hidden_state": hidden_state,
     "position_alone": position_alone,
+    "wide_swings": wide_swings,
     "200k": many_samples(None),
     "200k_matern": many_samples("matern"),
 }
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cases", nargs="+", choices=CASES)
-    parser.add_argument("--seeds", type=int, default=3)
-    arguments = parser.parse_args()
+    arguments = parse(__doc__, CASES)
     for name in arguments.cases:
         errors, reports = zip(*map(CASES[name], range(arguments.seeds)), strict=True)
         print(
-            f"{name}: {statistics.median(errors):.2g} ({min(errors):.2g} to {max(errors):.2g}), "
+            f"{name}: {over_seeds(errors)}, "
             f"fit {statistics.median(report.seconds for report in reports):.1f} s, "
             f"peak memory {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20:.1f} GB",
             flush=True,

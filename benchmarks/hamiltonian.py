@@ -1,16 +1,13 @@
 """Hamiltonian models with default options. The measured cases read $GRAPHDYN_DATA."""
 
-import argparse
-import os
-import statistics
 from collections.abc import Callable
-from pathlib import Path
 
 import networkx as nx
 import numpy as np
 import torch
 
 import graphdyn as gd
+from benchmarks.reporting import data_file, over_seeds, parse
 from graphdyn.models import DHNN, HNN, LDM, Model
 from graphdyn.systems import RandomGraphs, System, Uniform, duffing
 
@@ -47,12 +44,8 @@ def networks(seed: int) -> Figures:
     }
 
 
-def measured(*parts: str) -> Path:
-    return Path(os.environ["GRAPHDYN_DATA"], *parts)
-
-
 def pendulum(seed: int) -> Figures:
-    (run,) = gd.load(measured("schmidt_lipson", "real_pend_h_1.txt"), t=1, x=[2, 3])
+    (run,) = gd.load(data_file("schmidt_lipson", "real_pend_h_1.txt"), t=1, x=[2, 3])
     model, test = fitted(DHNN(), run.between(0, 444), seed, 20), run.between(444)
 
     def energy(run: gd.Trajectory) -> torch.Tensor:
@@ -63,7 +56,7 @@ def pendulum(seed: int) -> Figures:
 
 def masses(seed: int) -> Figures:
     (table,) = gd.load(
-        measured("schmidt_lipson", "real_double_linear_h_1.txt"), t=1, x=[2, 4, 3, 5]
+        data_file("schmidt_lipson", "real_double_linear_h_1.txt"), t=1, x=[2, 4, 3, 5]
     )
     x, both_ways = table.x.view(-1, 2, 2), [[0, 1], [1, 0]]
     run = gd.Trajectory.from_arrays(table.t, x, edge_index=both_ways, node_attr=[0, 1])
@@ -73,7 +66,7 @@ def masses(seed: int) -> Figures:
 
 
 def double_pendulum(seed: int) -> Figures:
-    path = measured("multiarm_pendulum", "DoublePendulumDataForParameterEstimation.mat")
+    path = data_file("multiarm_pendulum", "DoublePendulumDataForParameterEstimation.mat")
 
     def load(part: str) -> list[gd.Trajectory]:
         # Every tenth sample: at 1 ms a forecast of one second takes a thousand steps for nothing.
@@ -106,17 +99,13 @@ CASES: dict[str, Callable[[int], Figures]] = {
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cases", nargs="+", choices=CASES)
-    parser.add_argument("--seeds", type=int, default=3)
-    arguments = parser.parse_args()
+    arguments = parse(__doc__, CASES)
     for name in arguments.cases:
         results = [CASES[name](seed) for seed in range(arguments.seeds)]
         for figure in dict.fromkeys(key for result in results for key in result):
             values = [result.get(figure, np.nan) for result in results]
             print(
-                f"{name}, {figure}: {statistics.median(values):.2g} "
-                f"({min(values):.2g} to {max(values):.2g})",
+                f"{name}, {figure}: {over_seeds(values)}",
                 flush=True,
             )
 

@@ -3,6 +3,7 @@ import torch
 from support import forecast_error, oscillators, ragged_runs, random_model
 
 import graphdyn as gd
+from graphdyn.models import DHNN, KM, LFM, SDM
 
 pytestmark = pytest.mark.cuda
 
@@ -26,3 +27,11 @@ def test_a_fit_on_the_gpu_resumes_and_loads_on_the_cpu(tmp_path, history):
         gd.fit(model, oscillators(24), max_steps=400, device="cuda", checkpoint=path, resume=resume)
     assert torch.equal(torch.cuda.get_rng_state(), state)
     assert forecast_error(gd.load_model(path), oscillators(4, first_seed=100)) < 0.05
+
+
+@pytest.mark.parametrize("family", [SDM, LFM, KM, DHNN])
+def test_each_family_fits_on_the_gpu_and_forecasts_as_on_the_cpu(family):
+    runs, model = gd.systems.duffing().simulate(8, 30, signal="steps"), family()
+    gd.fit(model, runs, max_steps=50, device="cuda")
+    on_gpu = model.predict(runs[0]).x
+    torch.testing.assert_close(on_gpu, model.cpu().predict(runs[0]).x, rtol=1e-3, atol=1e-3)

@@ -30,10 +30,10 @@ class Scale:
         values = values.double()
         mean = values.nanmean(dim=0).nan_to_num()
         shift = mean if centre else torch.zeros_like(mean)
-        spread = (values - shift).square().nanmean(dim=0).sqrt()
+        spread, size = ((values - about).square().nanmean(dim=0).sqrt() for about in (mean, shift))
         # What varies by rounding alone is constant; its own size is then the only scale at hand.
         varies = spread > 1e-13 * mean.abs()
-        scale = spread.where(varies, mean.abs().where(mean != 0, 1.0))
+        scale = size.where(varies, mean.abs().where(mean != 0, 1.0))
         return cls(tuple(shift.tolist()), tuple(scale.tolist()), tuple(varies.tolist()))
 
     def __len__(self) -> int:

@@ -25,6 +25,11 @@ class Solver(Choice, ABC, kind="solver"):
     def advance(self, field: Field, z: Tensor, interval: Interval) -> Tensor:
         """The state at the end of the interval. It stays as it is where `dt` is zero."""
 
+    @property
+    def for_training(self) -> "Solver":
+        """The rule for the many short rollouts of a fit."""
+        return self
+
 
 @dataclass(frozen=True)
 class Discrete(Solver):

@@ -8,7 +8,8 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Data
 
-from graphdyn.integrate.solver import Field, FixedStep
+from graphdyn.integrate.runge_kutta import RK4
+from graphdyn.integrate.solver import Field, FixedStep, Solver
 from graphdyn.integrate.timeline import Interval
 from graphdyn.options import check_choice
 
@@ -66,6 +67,11 @@ class ImplicitMidpoint(Symmetric):
     """
 
     name = "implicit_midpoint"
+
+    @property
+    def for_training(self) -> Solver:
+        """Over a short window RK4 is as accurate as order four here, at a tenth of the cost."""
+        return RK4(self.substeps) if self.order == 4 else self
 
     def jump(self, field: Field, z: Tensor, h: Tensor, middle: Data) -> Tensor:
         change, rounding = torch.zeros_like(z), torch.finfo(z.dtype).eps * (1 + z.detach().abs())

@@ -127,14 +127,17 @@ class Passive(nn.Module):
 
 
 class Potential(nn.Module):
-    """∇D, for a second scalar D."""
+    """∇D, for a second scalar D. If `anchored`, it is zero at rest: a constant force is H's."""
 
-    def __init__(self, function: Energy) -> None:
+    def __init__(self, function: Energy, anchored: bool) -> None:
         super().__init__()
-        self.function = function
+        self.function, self.anchored = function, anchored
 
     def forward(self, z: Tensor, slope: Tensor, state: Data) -> Tensor:
-        return self.function.slope(z, state) * z.new_tensor(self.function.units.metric)
+        units, own = self.function.units, self.function.slope(z, state)
+        if self.anchored:
+            own = own - self.function.slope(z.new_tensor(units.rest).expand_as(z), state)
+        return own * z.new_tensor(units.metric)
 
 
 class Forcing(nn.Module):

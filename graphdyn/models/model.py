@@ -2,7 +2,7 @@
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import fields, replace
 from typing import Any, ClassVar, Self, overload
 
@@ -198,11 +198,9 @@ class Model(nn.Module, ABC):
             seen.append(delays(batch.u[:, : stop - 1], earlier))
         return torch.cat(seen, dim=2)
 
-    def roll(
-        self, z: Tensor, timeline: Timeline, correct: Callable[[Tensor, int], Tensor] | None = None
-    ) -> Tensor:
+    def roll(self, z: Tensor, timeline: Timeline) -> Tensor:
         """[N, T − history + 1, L] the latent states that follow from `z [N, L]`."""
-        return rollout(self.parts, z, timeline, self.solver, self.history - 1, correct)
+        return rollout(self.parts, z, timeline, self.solver, self.history - 1)
 
     def observe(self, z: Tensor, timeline: Timeline) -> Tensor:
         """[N, S, F] the scaled x of latent states `z [N, S, L]` from the end of the history."""

@@ -38,6 +38,7 @@ class Reading:
         shared: the graph's parameters.
         edge_dim: how many edge attributes it reads; None for a term on nodes.
         differences: on an edge, read z_j − z_i alone, and not z_i too.
+        proportional: the edge attributes never varied, so take the energy to vanish with them.
     """
 
     channels: slice
@@ -45,6 +46,7 @@ class Reading:
     shared: Context
     edge_dim: int | None = None
     differences: bool = True
+    proportional: bool = False
 
     @property
     def width(self) -> int:
@@ -81,13 +83,12 @@ class Reading:
         attributes with the parameters, and leaves the nodes' attributes out."""
         shared = self.shared(z.new_ones(len(z), 1), state)
         if self.edge_dim is None:
-            return self.own(shared, state)
+            return self.shared(self.own(shared[:, :1], state), state)
         source, target = state.edge_index
         shared, attributes = gather(shared, target), [state.edge_attr] if self.edge_dim else []
         if multilinear:
-            return (
-                outer(torch.cat([shared[:, :1], *attributes], 1), shared) if attributes else shared
-            )
+            plain = shared[:, :1] * (not self.proportional)
+            return outer(torch.cat([plain, *attributes], 1), shared) if attributes else shared
         own = self.own(shared.new_empty(len(z), 0), state)
         return torch.cat([shared, *attributes, gather(own, source), gather(own, target)], dim=1)
 

@@ -3,6 +3,7 @@
 import copy
 import math
 import time
+import warnings
 from dataclasses import replace
 from itertools import product
 from typing import TypeVar
@@ -68,7 +69,22 @@ def adapt(
         error = _refit(Job(adapted, data, seed, deadline), name, floor)
         # New terms extrapolate badly from little data, so they must be clearly needed.
         results.append((error * (1.5 if floor == _NEW_TERMS else 1.0), adapted))
-    return min(results, key=lambda result: result[0])[1]
+    error, best = min(results, key=lambda result: result[0])
+    with evaluating(model):
+        before = float(
+            _on_rollouts(data).residuals(Job(model, data, seed, began))().square().mean()
+        )
+    if error > 0.9 * before:
+        warnings.warn(
+            f"Refitting the {best.adapted_part} part hardly lowers the error on these runs. Either "
+            "it has not drifted, or the budget was too small.",
+            stacklevel=3,
+        )
+    return best
+
+
+def _on_rollouts(data: TrainingData) -> GaussNewton:
+    return GaussNewton(horizon=min(_HORIZON, data.training.longest - 1), rows=20_000)
 
 
 def _refit(job: Job, part: str, floor: float) -> float:
@@ -76,8 +92,13 @@ def _refit(job: Job, part: str, floor: float) -> float:
     names = [name for name, _ in job.model.named_parameters() if f".{part}." in name]
     chosen = [name for name in names if name.rpartition(".")[2] in _FEW_NUMBERS]
     on_steps = GaussNewton(chosen, rows=4000, tolerance=1e-2, prior=_EXPECTED_DRIFT, floor=floor)
-    horizon = min(_HORIZON, job.data.training.longest - 1)
+    sample = _on_rollouts(job.data)
     with evaluating(job.model):
         on_steps.minimise(job)
         # Steps get near cheaply, and rollouts make the most of noisy samples.
-        return float(replace(on_steps, horizon=horizon, rows=20_000).minimise(job).square().mean())
+        return float(
+            replace(on_steps, horizon=sample.horizon, rows=sample.rows)
+            .minimise(job)
+            .square()
+            .mean()
+        )

@@ -94,3 +94,8 @@ def _short_error(model: Model, data: Windows, steps: int) -> Tensor:
     with evaluating(model):
         rolled = roll_out(model, batch, guided=steps // 2)
     return rms(rolled.errors, rolled.counted)
+
+
+def lacks_pairs(model: Model, data: Windows) -> bool:
+    """Whether gaps leave hardly any step that a one-step loss could use."""
+    return diagnose(model, data).usable < 0.03

@@ -11,7 +11,7 @@ from graphdyn.errors import OptionError
 from graphdyn.models import HNN, Model
 from graphdyn.models.prediction import evaluating
 from graphdyn.training.closed_form import ClosedForm, Job
-from graphdyn.training.diagnosis import is_smooth
+from graphdyn.training.diagnosis import is_smooth, lacks_pairs
 from graphdyn.training.gauss_newton import MOST_WEIGHTS, GaussNewton
 from graphdyn.training.local_objectives import defects, rate_errors
 from graphdyn.training.objective import encode, rms
@@ -37,22 +37,26 @@ class EnergySearch(ClosedForm):
             raise OptionError(f"Energies belong to an HNN or a DHNN, not a {type(model).__name__}.")
 
     def solve(self, job: Job) -> None:
-        given = job.model.options
+        model, given = job.model, job.model.options
         results: list[_Result] = []
-        degrees = [given.degree] if given.degree else _DEGREES
-        for coordinates in _coordinates(job.model, job.data):
-            choices = {
-                "structure": "polynomial",
-                "coordinates": coordinates,
-                "mass_degree": given.mass_degree or 0,
-            }
-            ladder = [choices | {"degree": degree} for degree in degrees]
-            found = _climb(job, ladder, None) if not (results and job.is_late) else None
+
+        def explore(coordinates: str, differences: bool | None) -> None:
+            choices = {"structure": "polynomial", "mass_degree": given.mass_degree or 0}
+            choices |= {"coordinates": coordinates, "differences": differences}
+            degrees = [given.degree] if given.degree else _DEGREES
+            found = _climb(job, [choices | {"degree": degree} for degree in degrees], None)
             if found and coordinates == "velocity" and given.solver is given.mass_degree is None:
                 found = _climb(job, [found.choices | {"mass_degree": k} for k in _DEGREES], found)
-            results += [found] if found else []
-        best = min(results, key=lambda result: result.score)
-        _adopt(job, best.choices, best.weights)
+            results.extend([found] if found else [])
+            best = min(results, key=lambda result: result.score)
+            _adopt(job, best.choices, best.weights)
+
+        for coordinates in _coordinates(model, job.data):
+            if not (results and job.is_late):
+                explore(coordinates, given.differences)
+        is_open = model.schema.has_edges and given.differences is None and not job.is_late
+        if is_open and any(unexplained(model, job.data.training)):
+            explore(model.options.coordinates, differences=False)
 
 
 @dataclass(frozen=True)
@@ -65,19 +69,29 @@ class _Result:
 
 def _climb(job: Job, ladder: list[dict[str, Any]], best: _Result | None) -> _Result | None:
     """Go from rung to rung, each starting from the one before, while the score falls."""
+    data, degrees = job.data.training, job.model.schema.channels("x") // 2
     # Even slight noise would swamp the differences between the rungs in single steps.
-    window = 8 if is_smooth(job.data.training) and job.data.training.longest > 8 else None
-    solver = GaussNewton(POLYNOMIAL_WEIGHTS, window, rows=2500, tolerance=3e-3)
+    window = 8 if is_smooth(data) and data.longest > 8 else None
+    horizon = 8 if data.longest > 1 and lacks_pairs(job.model, data) else None
+    solver = GaussNewton(POLYNOMIAL_WEIGHTS, window, horizon, rows=2500, tolerance=3e-3)
     for choices in ladder:
+        variables = degrees * (2 if choices["differences"] is False else 1)
+        if best and (
+            job.is_late or math.comb(variables + choices["degree"], variables) > MOST_WEIGHTS
+        ):
+            break
         _adopt(job, choices, best.weights if best else {})
-        if best and (job.is_late or solver.size(job.model) > MOST_WEIGHTS):
+        if best and solver.size(job.model) > MOST_WEIGHTS:
             break
         residual = solver.minimise(job)
         # Windows overlap, and their residuals are alike: only some are independent.
         count, mean_square = len(residual) / 4, float(residual.square().mean()) + _ROUNDING**2
         score = count * math.log(mean_square) + solver.size(job.model) * math.log(count)
-        # Velocities leave the scale of the energy open, so they must be clearly better.
-        score += 0.2 * count * (choices["coordinates"] == "velocity")
+        # Velocities leave the scale of the energy open, and a varying mass needs implicit steps,
+        # so both must be clearly better.
+        score += count * (
+            (choices["coordinates"] == "velocity") + 0.5 * bool(choices["mass_degree"])
+        )
         if best and score >= best.score:
             break
         error = Validator(job.model, job.data)(job.model, math.inf)
@@ -88,10 +102,14 @@ def _climb(job: Job, ladder: list[dict[str, Any]], best: _Result | None) -> _Res
 
 
 def _adopt(job: Job, choices: dict[str, Any], weights: dict[str, Tensor]) -> None:
-    """Monomials are listed by rising degree, so a lower polynomial is a corner of a higher one."""
     job.model.choose(**choices)
     job.model.build(job.data.training_runs, job.seed, job.model.schema)
-    for name, weight in job.model.state_dict().items():
+    take_over(job.model, weights)
+
+
+def take_over(model: Model, weights: dict[str, Tensor]) -> None:
+    """Start from the weights of a simpler structure, each of which is a corner of its successor."""
+    for name, weight in model.state_dict().items():
         if name in weights:
             weight[tuple(map(slice, weights[name].shape))] = weights[name]
 
@@ -100,7 +118,8 @@ def _coordinates(model: Model, data: TrainingData) -> list[str]:
     if model.options.coordinates is not None:
         return [model.options.coordinates]
     # With one constant mass, velocities are momenta but for a factor, which H absorbs.
-    masses_differ = model.schema.channels("node_attr") > 0 or model.schema.channels("x") > 2
+    schema = model.schema
+    masses_differ = schema.channels("node_attr") or schema.channels("x") > 2
     may = masses_differ and model.options.structure != "general" and _is_velocity(model, data)
     return ["momentum", "velocity"] if may else ["momentum"]
 
@@ -115,19 +134,13 @@ def richer_structure(
     structure, coordinates = asked["structure"], asked["coordinates"]
     if structure is None and not (in_q or in_p):
         return None
-    is_velocity = structure != "general" and _is_velocity(model, data)
+    coordinates = coordinates or model.options.coordinates
     # Leapfrog, if it was asked for, needs a separable energy.
     is_free = model.options.solver is None or model.solver.name != "leapfrog"
-    if coordinates is None:
-        coordinates = (
-            "velocity"
-            if is_velocity
-            and is_free
-            and (structure is None or model.options.coordinates == "velocity")
-            else "momentum"
-        )
+    if structure is None and not is_free:
+        structure = "simple"
     if structure is None:
-        structure = "general" if in_q and coordinates == "momentum" and is_free else "mechanical"
+        structure = "general" if in_q and coordinates == "momentum" else "mechanical"
     degree = min(model.options.degree, 2 if structure == "general" else math.inf)
     return {"structure": structure, "coordinates": coordinates, "degree": asked["degree"] or degree}
 
@@ -151,7 +164,9 @@ def unexplained(model: Model, data: Windows) -> tuple[bool, bool]:
     variance = -(defect[:, 1:] * defect[:, :-1])[valid.expand_as(defect)[:, 1:].all(dim=2)].mean(
         dim=0
     )
-    noise = variance.clamp(min=0).mean().sqrt() * (1 + math.log(steps + 1) / steps) ** 0.5
+    noise = (
+        variance.nan_to_num().clamp(min=0).mean().sqrt() * (1 + math.log(steps + 1) / steps) ** 0.5
+    )
     lost = rms(rolled.errors.nan_to_num(1e3), rolled.counted) > _ABOVE_NOISE * noise + _EXACT
     in_q, in_p = (
         rms(half.sum(dim=1), valid.all(dim=1, keepdim=True)[..., 0])

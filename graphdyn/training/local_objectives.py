@@ -27,7 +27,7 @@ def defects(model: Model, encoded: Encoded, rule: str) -> tuple[Tensor, Tensor]:
     field, dt = model.parts, interval.dt
     valid = encoded.sound[:, :-1] & encoded.known[:, 1:]
     if rule == "solver" or model.options.time == "discrete":
-        defect = after - model.solver.advance(field, before, interval)
+        defect = after - model.solver.for_training.advance(field, before, interval)
     else:
         valid = valid & encoded.sound[:, 1:]
         middle = (before + after) / 2

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from graphdyn.data import Trajectory, Windows
-from graphdyn.integrate import Timeline
+from graphdyn.integrate import Timeline, rollout
 from graphdyn.models import Model
 from graphdyn.nn import scatter_sum
 from graphdyn.options import check_count, check_positive
@@ -53,7 +53,7 @@ def roll_out(model: Model, batch: Trajectory, guided: int = 0) -> Rolled:
         z = z.clamp(-_LARGEST_STATE, _LARGEST_STATE)
         return z.lerp(encoded[:, sample], gain[:, sample]) if sample <= last else z
 
-    z = model.roll(encoded[:, 0], timeline, correct)
+    z = rollout(model.parts, encoded[:, 0], timeline, model.solver.for_training, first, correct)
     return Rolled(z, model.observe(z, timeline) - batch.x[:, first:], observed & (index > settled))
 
 

@@ -15,13 +15,14 @@ from graphdyn.models.prediction import evaluating
 from graphdyn.seeding import reseed
 from graphdyn.training.budget import Budget
 from graphdyn.training.closed_form import ClosedForm, Job
+from graphdyn.training.energy_search import take_over
+from graphdyn.training.family_staging import staging_for
 from graphdyn.training.linear_start import start_linear
 from graphdyn.training.objective import Objective
 from graphdyn.training.optimizer import Optimizer
 from graphdyn.training.planning import Plan
 from graphdyn.training.report import Check, Report, StageRecord
 from graphdyn.training.stage import Stage, as_stage
-from graphdyn.training.staging import Staging
 from graphdyn.training.training_data import TrainingData
 from graphdyn.training.validation import Validator
 
@@ -141,7 +142,9 @@ class Trainer:
         while not self.plan.queue:
             if self.plan.phase == "done":
                 return None
-            if choices := Staging(self.plan, self.model, self.data, self.report).extend():
+            if choices := staging_for(self.model)(
+                self.plan, self.model, self.data, self.report
+            ).extend():
                 self._choose(choices)
         settings, part = self.plan.queue.pop(0)
         if stages and stages[-1].settings["objective"] != settings["objective"]:
@@ -165,9 +168,8 @@ class Trainer:
             self.start(untrained=True, anew=not isinstance(model, LFM | KM))
             return
         # A richer structure goes on from the weights it shares, and has the best so far to beat.
-        shapes = {key: value.shape for key, value in model.state_dict().items()}
-        shared = {key: value for key, value in earlier.items() if shapes.get(key) == value.shape}
-        model.load_state_dict(shared, strict=False)
+        if choices.get("structure") != "general":
+            take_over(model, earlier)
         # What the user asked for is what they get, even if its polynomial start was better.
         self.start(untrained=False, anew=bool(self.plan.asked.get("structure")))
 

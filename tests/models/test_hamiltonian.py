@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import forecast_error, random_run
 from torch.autograd import gradgradcheck
+from torch_geometric.data import Data
 
 import graphdyn as gd
 from graphdyn import analysis
@@ -102,6 +103,10 @@ def test_an_edge_acts_on_both_ends_however_it_is_listed():
         torch.nn.init.normal_(weight, std=0.1)
     one_way = run.replace(edge_index=torch.tensor([[0, 2], [1, 1]]))
     torch.testing.assert_close(model.predict(one_way).x, model.predict(run).x)
+    state = Data(x=run.x[:, 0], edge_index=one_way.edge_index)
+    torch.testing.assert_close(
+        model.dynamics(model.encode(state)).x, model.dynamics(model.encode(run)).x
+    )
 
 
 @pytest.fixture(scope="module")
@@ -247,3 +252,46 @@ def test_plots_show_the_orbits_fields_and_energy(trained):
     np.testing.assert_allclose(arrows.V, -0.2 * arrows.Y, atol=0.01)
     total = analysis.plot_energy(trained, run).axes[0].lines[0]
     np.testing.assert_array_equal(total.get_ydata(), energies(trained, run).total)
+
+
+def test_a_coupling_that_is_no_function_of_the_difference():
+    def equations(state):
+        (q, p), (j, i) = state.x.split(1, dim=1), state.edge_index
+        return torch.cat([p, -q - q * gd.nn.scatter_sum(q[j] ** 2, i, len(q))], dim=1)
+
+    system, model = System(equations, ["q", "p"], graph=nx.path_graph(2)), HNN()
+    gd.fit(model, system.simulate(12, 30), max_steps=5)
+    assert forecast_error(model, system.simulate(2, 60, seed=1)) < 1e-4
+
+
+def test_every_other_sample_missing():
+    runs, model = xy(alpha=0.5).simulate(8, 40), DHNN()
+    for run in runs:
+        run.x[:, 1::2] = torch.nan
+    gd.fit(model, runs, max_steps=5)
+    assert forecast_error(model, xy(alpha=0.5).simulate(2, 40, seed=1)) < 1e-3
+
+
+def test_an_edge_weight_that_never_varied_scales_the_coupling():
+    def system(weight):
+        return duffing(nx.Graph([(0, 1, {"weight": weight})]), damping=0)
+
+    model = HNN()
+    gd.fit(model, system(0.5).simulate(8, 30))
+    assert forecast_error(model, system(1.0).simulate(2, 40, seed=1)) < 1e-3
+
+
+def test_networks_start_where_the_polynomial_ended():
+    model = DHNN(structure="mechanical", coordinates="momentum", hidden=[4])
+    report = gd.fit(model, xy().simulate(8, 30), max_steps=2)
+    assert model.options.structure == "mechanical"
+    assert report.validation_error < 1e-4
+
+
+def test_adapting_without_any_drift_says_so(trained):
+    with pytest.warns(UserWarning, match="has not drifted"):
+        gd.adapt(
+            trained,
+            networks(RandomGraphs(4, 5)).simulate(4, 30, signal="steps", noise=0.01, seed=5),
+            "dissipative",
+        )

@@ -1,0 +1,123 @@
+"""Chooses the terms of H, of the dissipation and of the forcing, and what each may read."""
+
+from dataclasses import dataclass
+
+from torch import nn
+
+from graphdyn.data import Schema
+from graphdyn.models.hamiltonian_options import DHNNOptions, HNNOptions
+from graphdyn.models.hamiltonian_parts import (
+    Energy,
+    Forces,
+    Forcing,
+    Passive,
+    Potential,
+    Units,
+)
+from graphdyn.models.networks import CONSTANTS
+from graphdyn.nn import MLP, Layer, build_layer
+from graphdyn.nn.context import Context
+from graphdyn.nn.energy import EnergyTerm, PositiveMatrix, Reading
+
+_FIRST_DAMPING = 0.05
+
+
+@dataclass(frozen=True)
+class Builder:
+    options: HNNOptions
+    schema: Schema
+    units: Units
+
+    @property
+    def structure(self) -> str:
+        return self.options.structure or "mechanical"
+
+    @property
+    def is_affine(self) -> bool:
+        return self.structure in ("polynomial", "simple")
+
+    def readings(self, variables: str, sees_params: bool) -> list[Reading]:
+        """For the nodes and, on a graph, for the edges."""
+        d, schema = self.units.degrees, self.schema
+        channels = {"q": slice(0, d), "p": slice(d, 2 * d), "z": slice(0, 2 * d)}[variables]
+        shared = Context(schema, ["params"] * sees_params)
+        on_nodes = Reading(channels, Context(schema, ["node_attr"]), shared)
+        edge_dim = schema.channels("edge_attr") * sees_params
+        proportional = edge_dim > 0 and not any(schema.scales["edge_attr"].varies)
+        on_edges = Reading(
+            channels, on_nodes.own, shared, edge_dim, self.options.reads_differences, proportional
+        )
+        return [on_nodes, on_edges] if schema.has_edges else [on_nodes]
+
+    def terms(self, variables: str, sees_params: bool, stiffness: float) -> list[EnergyTerm]:
+        degree = self.options.degree or 2
+        hidden = None if self.structure == "polynomial" else self.options.hidden
+        return [
+            EnergyTerm(
+                reading, degree, hidden, self.is_affine, stiffness * (reading.edge_dim is None)
+            )
+            for reading in self.readings(variables, sees_params)
+        ]
+
+    def energy(self) -> Energy:
+        options, route = self.options, self.options.params_to
+        sees, layer = route != "dissipative", self._potential_layer(route != "dissipative")
+        # Passive dissipation acts on ∂H/∂p, so what it must not see enters through q alone.
+        everywhere = route == "both" and not self.is_affine
+        if self.structure == "general":
+            routed = sees and self.schema.channels("params", "edge_attr")
+            apart = [] if everywhere or not routed or layer else self.terms("q", True, 0.0)
+            return Energy(self.units, self.terms("z", everywhere, 1.0) + apart, None, layer)
+        potential = [] if layer else self.terms("q", sees, stiffness=1.0)
+        hidden = None if self.is_affine else options.hidden
+        reading = self.readings("q", everywhere)[0]
+        mass = PositiveMatrix(
+            reading,
+            self.units.degrees,
+            hidden,
+            options.mass_varies,
+            1.0,
+            (options.mass_degree or 0) * options.mass_varies,
+        )
+        return Energy(self.units, potential, mass, layer)
+
+    def _potential_layer(self, sees_params: bool) -> Layer | None:
+        factory = self.options.factory("processor")
+        if factory is None:
+            return None
+        context = Context(self.schema, CONSTANTS if sees_params else ["node_attr"])
+        edge_channels = self.schema.channels("edge_attr") * sees_params
+        module = build_layer(factory, self.units.degrees + context.channels, 1, edge_channels)
+        return Layer(module, 1, context, edge_channels)
+
+    def forces(self) -> Forces:
+        options, schema, d = self.options, self.schema, self.units.degrees
+        reach, forcing = {"mechanical": d, "general": 2 * d}.get(self.structure, 0), None
+        if schema.channels("u"):
+            context, out = Context(schema, ["node_attr"]), d * schema.channels("u")
+            forcing = Forcing(
+                schema,
+                d,
+                context,
+                MLP(reach + context.channels, out, options.hidden) if reach else None,
+            )
+        if not isinstance(options, DHNNOptions):
+            return Forces(None, forcing, reach, 0.0)
+        return Forces(self._dissipation(options), forcing, reach, options.strength)
+
+    def _dissipation(self, options: DHNNOptions) -> nn.Module:
+        sees, is_simple = options.params_to != "conservative", self.is_affine
+        if options.dissipation == "potential":
+            variables = "z" if self.structure == "general" else "p"
+            return Potential(Energy(self.units, self.terms(variables, sees, 0.0)), variables == "p")
+        on_nodes, *on_edges = (
+            PositiveMatrix(
+                reading,
+                self.units.degrees,
+                None if is_simple else options.hidden,
+                True,
+                _FIRST_DAMPING,
+            )
+            for reading in self.readings("z", sees)
+        )
+        return Passive(on_nodes, on_edges[0] if on_edges else None)
