@@ -29,6 +29,8 @@ from graphdyn.training.validation import Validator
 _MOST_CHECKS_IN_A_STAGE = 25
 _WORK_BETWEEN_CHECKS = 12
 """Training does about this many times the work of validation."""
+_CLEARLY_BETTER = 0.7
+"""What another structure must achieve, since a short validation run favours it by chance too."""
 _FAILURES_BEFORE_RETREAT, _MOST_RETREATS = 3, 20
 
 
@@ -242,7 +244,8 @@ class Trainer:
         _copy(candidate, weights)
         self.model.constrain()
         error = self._validator(self.model, self.report.validation_error)
-        if error < self.report.validation_error:
+        is_richer = self.model.options is not self.best_options
+        if error < self.report.validation_error * (_CLEARLY_BETTER if is_richer else 1.0):
             self.best = {key: value.clone() for key, value in self.model.state_dict().items()}
             self.best_options, self.report.validation_error = self.model.options, error
         _copy(current, weights)
