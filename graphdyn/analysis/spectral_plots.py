@@ -59,9 +59,10 @@ def plot_pseudospectrum(spectrum: Spectrum, runs: Runs, resolution: int = 60) ->
     axes, circle = figure.subplots(), np.exp(2j * np.pi * np.linspace(0, 1, 2000))
     levels = axes.contourf(real, imaginary, np.log10(least + _TINY), levels=12)
     figure.colorbar(levels, label="log₁₀ of the least residual")
-    axes.plot(circle.real, circle.imag, "w--", linewidth=1, scalex=False, scaley=False)
+    axes.plot(circle.real, circle.imag, "w--", linewidth=1)
     axes.plot(points.real, points.imag, "r.")
     axes.set(xlabel="real part", ylabel="imaginary part")
+    axes.set(xlim=real[[0, -1]], ylim=imaginary[[0, -1]])
     return figure
 
 
