@@ -206,7 +206,7 @@ def test_symplectic_rules_show_their_order_and_keep_the_energy(rule, order):
 
     exact = path("dopri5", 6, 0.2)[0]
     errors = [(path(rule(substeps, order), 6, 0.2)[0] - exact).abs().max() for substeps in (1, 2)]
-    assert np.log2(errors[0] / errors[1]) == pytest.approx(order, abs=0.2)
+    assert (errors[0] / errors[1]).log2().item() == pytest.approx(order, abs=0.2)
     drift = (path(rule(1, order), 120, 0.3)[1] - 0.625).abs()
     assert drift[60:].max() < 1.05 * drift[:60].max()
 
