@@ -8,7 +8,7 @@ from graphdyn.data import Schema, Trajectory
 from graphdyn.errors import DataError
 from graphdyn.io.native import HEADER
 from graphdyn.io.reading import TABLE_SUFFIXES
-from graphdyn.io.selection import TIME_NAME
+from graphdyn.io.selection import is_time_name
 
 # Options that go together are inherited together: new states beside the old inputs would be a
 # wrong score without any sign of it.
@@ -28,7 +28,7 @@ def read_for(
     if _is_table(path):
         usual |= {k: getattr(schema.names, k) or usual.get(k) for k in ("x", "u", "params")}
     names = (name.partition(" ")[2] if _is_table(path) else name for name in entries)
-    if any(TIME_NAME.fullmatch(name) for name in names if name != "T"):
+    if any(map(is_time_name, names)):
         usual.pop("dt", None)
     for group in _GROUPS:
         if flags.keys() & set(group):

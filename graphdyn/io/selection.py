@@ -88,12 +88,16 @@ def find_one(key: Key, names: Sequence[str], kind: str) -> int:
     return first
 
 
+def is_time_name(name: str) -> bool:
+    # "T" is as often a temperature.
+    return name != "T" and bool(TIME_NAME.fullmatch(name))
+
+
 def find_time(selection: Selection, names: Sequence[str], kind: str) -> int | None:
     """Where the time stamps are: as asked, or under an obvious name. None if nowhere."""
     if selection.t is not None:
         return find_one(selection.t, names, kind)
-    # "T" is as often a temperature.
-    obvious = [i for i, name in enumerate(names) if TIME_NAME.fullmatch(name) and name != "T"]
+    obvious = [i for i, name in enumerate(names) if is_time_name(name)]
     if len(obvious) > 1 and selection.dt is None:
         raise DataError(f"Time could be any of {[names[i] for i in obvious]}. Choose it with t.")
     return obvious[0] if obvious else None

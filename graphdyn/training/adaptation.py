@@ -71,9 +71,8 @@ def adapt(
         results.append((error * (1.5 if floor == _NEW_TERMS else 1.0), adapted))
     error, best = min(results, key=lambda result: result[0])
     with evaluating(model):
-        before = float(
-            _on_rollouts(data).residuals(Job(model, data, seed, began))().square().mean()
-        )
+        unadapted = _on_rollouts(GaussNewton(), data).residuals(Job(model, data, seed, began))
+        before = float(unadapted().square().mean())
     if error > 0.9 * before:
         warnings.warn(
             f"Refitting the {best.adapted_part} part hardly lowers the error on these runs. Either "
@@ -83,8 +82,8 @@ def adapt(
     return best
 
 
-def _on_rollouts(data: TrainingData) -> GaussNewton:
-    return GaussNewton(horizon=min(_HORIZON, data.training.longest - 1), rows=20_000)
+def _on_rollouts(solver: GaussNewton, data: TrainingData) -> GaussNewton:
+    return replace(solver, horizon=min(_HORIZON, data.training.longest - 1), rows=20_000)
 
 
 def _refit(job: Job, part: str, floor: float) -> float:
@@ -92,13 +91,7 @@ def _refit(job: Job, part: str, floor: float) -> float:
     names = [name for name, _ in job.model.named_parameters() if f".{part}." in name]
     chosen = [name for name in names if name.rpartition(".")[2] in _FEW_NUMBERS]
     on_steps = GaussNewton(chosen, rows=4000, tolerance=1e-2, prior=_EXPECTED_DRIFT, floor=floor)
-    sample = _on_rollouts(job.data)
     with evaluating(job.model):
         on_steps.minimise(job)
         # Steps get near cheaply, and rollouts make the most of noisy samples.
-        return float(
-            replace(on_steps, horizon=sample.horizon, rows=sample.rows)
-            .minimise(job)
-            .square()
-            .mean()
-        )
+        return float(_on_rollouts(on_steps, job.data).minimise(job).square().mean())
